@@ -3,14 +3,14 @@
 import stretto
 from benchmarks.inputs import HOP, SYMBOLS, random_batch, random_waveforms
 from stretto.data.batches import Batch
-from stretto.jobs.assemble import choose_path, settle_implementations
-from stretto.jobs.configure import Source, resolve
 from stretto.ops.tf32 import tf32
 from stretto.ranks.group import ALONE
-from stretto.training.device import open_device
-from stretto.training.precision import DTYPES, choose_precisions
+from stretto.setup.assemble import choose_path, settle_implementations
+from stretto.setup.configure import Source, resolve
 from stretto.training.schedule import Position
 from stretto.training.step import Stepper
+from stretto.training.tuning.device import open_device
+from stretto.training.tuning.precision import DTYPES, choose_precisions
 
 
 class StrettoSide:

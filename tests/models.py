@@ -6,8 +6,8 @@ import torch
 
 from agreement import relative_error
 from stretto.data.batches import Batch
-from stretto.jobs.configure import Source, resolve, section_types
 from stretto.ops.ragged import length_mask
+from stretto.setup.configure import Source, resolve, section_types
 from stretto.training.schedule import Position
 
 

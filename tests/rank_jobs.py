@@ -9,7 +9,7 @@ import torch
 from models import build, no_dropout, random_batch
 from stretto.ops.norm_block.module import NormBlock
 from stretto.ranks.group import ALONE
-from stretto.training.agreement import keep_in_step
+from stretto.training.replicas import keep_in_step
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 from stretto.training.step import Stepper
@@ -32,7 +32,7 @@ CASES = {
 
 
 def shard(batch, ranks):
-    pieces = [batch.map(lambda tensor, rank=rank: tensor[rank :: ranks.count]) for rank in range(ranks.count)]
+    pieces = [batch.map(lambda tensor, rank=rank: tensor[rank :: ranks.world_size]) for rank in range(ranks.world_size)]
     own = pieces[ranks.rank] if len(pieces[ranks.rank].mels) else pieces[0]
     return replace(own, shards=tuple(piece.lengths_by_rank()[0] for piece in pieces))
 
@@ -73,7 +73,7 @@ def overflow_on_one_rank(ranks):
 
 def drift(ranks):
     stepper, notes = start("glow-tts", ranks)[0], []
-    logger = logging.getLogger("stretto.training.agreement")
+    logger = logging.getLogger("stretto.training.replicas")
     logger.addFilter(lambda record: notes.append(record.getMessage()))
     keep_in_step(stepper, 1)
     weight = stepper.optimizers["model"].parameters[0].detach()
@@ -85,11 +85,11 @@ def drift(ranks):
 def everything(ranks):
     results = {name: two_steps(name, ranks) for name in CASES}
     results |= {"overflow": overflow_on_one_rank(ranks), "drift": drift(ranks), "threads": torch.get_num_threads()}
-    return ranks.gather(results)
+    return ranks.all_gather(results)
 
 
 def stall(ranks):
 
     ranks.expect_progress(1)
     time.sleep(600 * ranks.rank)
-    ranks.largest([0])
+    ranks.barrier()

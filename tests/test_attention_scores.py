@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from stretto.recipes.attention import AttentionTraining
+from stretto.models.attention.recipe import AttentionTraining
 from stretto.report.attention import MARKS, is_aligned, overdue
 from stretto.training.attention_scores import score_attention
 

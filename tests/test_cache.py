@@ -12,8 +12,9 @@ from corpora import needs_espeak, tone
 from faults import disk_full_at, forked
 from stretto import InputError
 from stretto.audio.settings import AudioSettings
-from stretto.data import extract, hashes, spelling, store
-from stretto.data.cache import dataset_folder
+from stretto.data.cache import features as extract
+from stretto.data.cache import hashes, spelling, store
+from stretto.data.cache.paths import dataset_folder
 from stretto.data.dataset import Needs, load_dataset
 from stretto.data.settings import DataSettings
 from stretto.text.settings import TextSettings

@@ -10,14 +10,14 @@ import torch
 from models import random_batch
 from stretto import InputError
 from stretto.errors import StrettoError
-from stretto.jobs import assemble
-from stretto.jobs.configure import Source, resolve
 from stretto.ranks.group import ALONE
 from stretto.recipes.families import RECIPES
-from stretto.training.check import Check, check_apart
-from stretto.training.memory import largest_fitting
-from stretto.training.paths import REFERENCE, Complaint, StepPath, candidates, first_safe
+from stretto.setup import assemble
+from stretto.setup.configure import Source, resolve
 from stretto.training.settings import TrainSettings
+from stretto.training.tuning.check import Check, check_apart
+from stretto.training.tuning.memory import largest_fitting
+from stretto.training.tuning.paths import REFERENCE, CheckFailure, StepPath, candidates, first_safe
 from tape import TapeRecorder, quick_interpreter  # noqa: F401
 
 CPU = torch.device("cpu")
@@ -36,7 +36,7 @@ def check_of(family, precision=torch.float32, settings=()):
         else random_batch([12, 9], [4, 3], torch.float32)
     )
     weights = {name: part.module.state_dict() for name, part in recipe.parts.items()}
-    winners = [next(iter(contest.trials)) for contests in recipe.contests(1).values() for contest in contests]
+    winners = [next(iter(candidates.trials)) for tunables in recipe.tunables(1).values() for candidates in tunables]
     return Check(config.build_recipe, weights, dict.fromkeys(weights, precision), batch, CPU, winners, TapeRecorder)
 
 
@@ -54,7 +54,7 @@ def test_a_right_path_passes_in_mixed_precision(family):
 def test_right_kernels_and_graphs_pass_and_are_not_checked_twice(cache):
     assert first_safe(ON_A_GPU, one_phase_of_glow(), "glow", CPU) == ON_A_GPU[0]
     assert first_safe(ON_A_GPU, pytest.fail, "glow", CPU) == ON_A_GPU[0]
-    assert first_safe(ON_A_GPU, lambda path: Complaint("no", True), "another model", CPU) == REFERENCE
+    assert first_safe(ON_A_GPU, lambda path: CheckFailure("no", True), "another model", CPU) == REFERENCE
 
 
 @interpreted
@@ -79,10 +79,10 @@ def test_a_kernel_that_does_not_compile_and_a_graph_that_replays_wrongly_are_cau
         def record(self, action):
             return (lambda: None), super().record(action)[1]
 
-    complaint = replace(one_phase_of_glow(), recorder=Stale)(ON_A_GPU[0])
-    assert ("without a graph" in complaint.cause, complaint.holds_without_graphs) == (True, False)
+    failure = replace(one_phase_of_glow(), recorder=Stale)(ON_A_GPU[0])
+    assert ("without a graph" in failure.cause, failure.holds_without_graphs) == (True, False)
     monkeypatch.setattr("stretto.ops.kernels.gate.launch", lambda *_, **__: 1 / 0)
-    assert one_phase_of_glow()(ON_A_GPU[0]) == Complaint("ZeroDivisionError: division by zero", True)
+    assert one_phase_of_glow()(ON_A_GPU[0]) == CheckFailure("ZeroDivisionError: division by zero", True)
 
 
 def test_a_crash_in_the_check_leaves_this_process_whole():
@@ -94,7 +94,7 @@ def test_a_gpu_that_admits_one_process_is_checked_in_this_one(monkeypatch):
     def refused(*_):
         raise StrettoError("CUDA error: CUDA-capable device(s) is/are busy or unavailable")
 
-    monkeypatch.setattr("stretto.training.check.launch", refused)
+    monkeypatch.setattr("stretto.training.tuning.check.launch", refused)
     assert check_apart(one_phase_of_glow(), FUSED) is None
     assert "ZeroDivisionError" in check_apart(replace(one_phase_of_glow(), build=lambda: 1 / 0), FUSED).cause
 

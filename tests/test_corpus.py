@@ -8,7 +8,7 @@ import pytest
 from corpora import SHARED, TEXTS, needs_shared
 from stretto import InputError
 from stretto.data import limits
-from stretto.data.corpus import read_corpus
+from stretto.data.readers.corpus import read_corpus
 from stretto.data.settings import DataSettings
 
 PAIRS = [(f"c{index}", text) for index, text in enumerate(TEXTS)]

@@ -6,19 +6,18 @@ from pathlib import Path
 import pytest
 
 from stretto import InputError
-from stretto.doctor import probe, records
+from stretto.doctor import examine, measurements, probe, trials
 from stretto.doctor.comparison import regression, slowdowns
-from stretto.doctor.records import Trial
+from stretto.doctor.measurements import Trial
 from stretto.doctor.rules import bottleneck, findings
-from stretto.doctor.text import render
-from stretto.jobs import examine, trials
+from stretto.doctor.verdict import render
 
 FOLDER = Path(__file__).parent / "examinations"
 NAMES = sorted(path.stem for path in FOLDER.glob("*.json"))
 
 
 def recorded(name, **changes):
-    examination = records.load(FOLDER / f"{name}.json")
+    examination = measurements.load(FOLDER / f"{name}.json")
     sections = {
         key: getattr(examination, key).model_copy(update=new) if isinstance(new, dict) else new
         for key, new in changes.items()
@@ -105,7 +104,7 @@ def test_the_verdict_fits_80_columns(name):
 def test_a_bad_saved_file_is_refused(tmp_path, content, message):
     (tmp_path / "old.json").write_text(content)
     with pytest.raises(InputError, match=message):
-        records.load(tmp_path / "old.json")
+        measurements.load(tmp_path / "old.json")
 
 
 @pytest.mark.parametrize(
@@ -134,7 +133,7 @@ def test_the_command_measures_each_module_and_touches_no_run(model, modules, cor
     monkeypatch.setattr(trials, "_TRIAL_SECONDS", 0)
     files = ["--out", tmp_path / "run", "--save", tmp_path / "saved.json", "--trace", tmp_path / "trace.json"]
     result = cli("doctor", corpus, "--model", model, "--size", "tiny", "--batch-size", 2, *files, "--json")
-    verdict, saved = json.loads(result.out), records.load(tmp_path / "saved.json")
+    verdict, saved = json.loads(result.out), measurements.load(tmp_path / "saved.json")
     assert (verdict["bottleneck"], verdict["frames_per_second"]) == (bottleneck(saved), saved.pace.frames_per_second)
     assert all(finding.keys() >= {"cause", "evidence", "fix"} for finding in verdict["findings"])
     profile = saved.profiles[-1]

@@ -10,8 +10,8 @@ from safetensors.torch import load_file
 import stretto
 from corpora import TEXTS, assert_same_checkpoint, saved, write_corpus
 from stretto import InputError
-from stretto.jobs.configure import Source, resolve
-from stretto.jobs.teacher import teach
+from stretto.setup.configure import Source, resolve
+from stretto.setup.teacher import teach
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import SymbolTable
 

@@ -13,7 +13,7 @@ from models import build, random_batch
 from stretto.ops.tf32 import tf32
 from stretto.ranks.group import Ranks
 from stretto.recipes.families import RECIPES
-from stretto.training.graphs import CudaRecorder
+from stretto.training.cuda_graphs import CudaRecorder
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 from stretto.training.step import Stepper
@@ -62,9 +62,9 @@ def _repeatable(monkeypatch):
 class Twins(Ranks):
     """One of two ranks that hold the same batch."""
 
-    count, exchanges = 2, 0
+    world_size, exchanges = 2, 0
 
-    def sum_(self, tensor):
+    def all_reduce_(self, tensor):
         self.exchanges += 1
         tensor.mul_(2)
 

@@ -6,7 +6,7 @@ import pytest
 
 from corpora import TEXTS
 from stretto import InputError
-from stretto.data.corpus import read_corpus
+from stretto.data.readers.corpus import read_corpus
 from stretto.data.settings import DataSettings
 
 

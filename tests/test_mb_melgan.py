@@ -16,17 +16,17 @@ from stretto.audio.pqmf import Pqmf
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import BatchSource
 from stretto.data.plan import BatchPlan
-from stretto.jobs.configure import Source, resolve
-from stretto.ops.choice import Contest
+from stretto.ops.choice import Tunable
 from stretto.ops.conv.grouped import FORMS, GroupedConv
 from stretto.ops.conv.sequence import Upsample
 from stretto.ops.leaky import LeakyReflect
 from stretto.ops.spectral_loss.fused import loss_fused
 from stretto.ops.spectral_loss.module import SpectralLoss
 from stretto.ops.spectral_loss.reference import loss_reference
+from stretto.setup.configure import Source, resolve
 from stretto.text.symbols import SymbolTable
-from stretto.training import autotune
 from stretto.training.schedule import Position
+from stretto.training.tuning import autotune
 
 RESOLUTIONS = [(384, 30, 150), (683, 60, 300), (171, 10, 60)]
 
@@ -94,11 +94,11 @@ def test_the_fastest_form_is_timed_once_and_a_run_keeps_its_choice(cache, monkey
     caplog.set_level(logging.INFO, "stretto")
     adopted, calls, cpu = [], [], torch.device("cpu")
     monkeypatch.setattr(autotune, "_seconds", lambda trial, _: calls.append(1) or trial())
-    contest = Contest("op", {"slow": lambda: 0.3, "fast": lambda: 0.1, "close": lambda: 0.099}, adopted.append)
-    (key,) = autotune.settle([contest], cpu, {})
+    tunable = Tunable("op", {"slow": lambda: 0.3, "fast": lambda: 0.1, "close": lambda: 0.099}, adopted.append)
+    (key,) = autotune.autotune([tunable], cpu, {})
     calls.clear()
-    autotune.settle([contest], cpu, {})
-    autotune.settle([contest], cpu, {key: "slow"})
+    autotune.autotune([tunable], cpu, {})
+    autotune.autotune([tunable], cpu, {key: "slow"})
     assert (adopted, calls) == (["fast", "fast", "slow"], [])
     assert "op: using fast (timed: slow 300.0 ms" in caplog.text
     assert "remembered" in caplog.text

@@ -12,11 +12,12 @@ from models import build
 from stretto import InputError
 from stretto.demo.run import CORPUS
 from stretto.recipes.families import RECIPES
-from stretto.training import loss_scale, precision
-from stretto.training.precision import Abilities, choose
+from stretto.training import loss_scale
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 from stretto.training.step import Stepper
+from stretto.training.tuning import precision
+from stretto.training.tuning.precision import Abilities, choose
 from toys import Adversarial, Regression, batch_of
 
 H100, V100 = Abilities(True, frozenset({"bf16", "fp16"})), Abilities(True, frozenset({"fp16"}))

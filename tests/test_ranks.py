@@ -11,7 +11,7 @@ from stretto.ranks.group import Ranks
 from stretto.ranks.launcher import launch
 from stretto.ranks.place import Place, place_from
 from stretto.ranks.watchdog import Pulse, diagnose
-from stretto.training.device import gpu_index
+from stretto.training.tuning.device import gpu_index
 
 # Each rank has its own batch statistics and its own ratio of norms; bf16 rounds.
 INEXACT = {"batch norm": 0.5, "spectral convergence": 0.05, "bf16 exchange": 0.01}

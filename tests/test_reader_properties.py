@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stretto import InputError
-from stretto.data.corpus import read_corpus
+from stretto.data.readers.corpus import read_corpus
 from stretto.data.settings import DataSettings
 
 NAMES = [f"take.{number}" for number in range(8)]

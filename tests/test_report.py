@@ -18,14 +18,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import stretto
 from corpora import TEXTS, assert_same_checkpoint, rows, training_rows, write_corpus
-from stretto.recipes.attention import AttentionRecipe
+from stretto.models.attention.recipe import AttentionRecipe
 from stretto.report import attention, charts, media, monitor
-from stretto.report.album import Album
 from stretto.report.history import History
-from stretto.report.journal import Journal, overhearing
 from stretto.report.page import time_shares
+from stretto.report.snapshots import Snapshots
+from stretto.report.warning_log import WarningLog, collecting_warnings
 from stretto.runs.checkpoints import Checkpoints
-from stretto.runs.records import Records
+from stretto.runs.json_lines import JsonLines
 from stretto.training import loop
 
 
@@ -114,7 +114,12 @@ def test_watching_changes_no_weight_and_neither_does_its_failure(corpus, tmp_pat
 def test_every_step_is_logged_and_drawn_once_after_crashes_anywhere(corpus, tmp_path, monkeypatch):
     run, options = tmp_path / "run", {"steps": 12, "every": 2, "save_every": 4}
     monkeypatch.setattr(monitor, "_SHARE_FOR_SAMPLES", 0.0)
-    crashes = [(Checkpoints, "save", 1), (loop, "validate", 3), (monitor.Monitor, "refresh", 2), (Records, "append", 4)]
+    crashes = [
+        (Checkpoints, "save", 1),
+        (loop, "validate", 3),
+        (monitor.Monitor, "refresh", 2),
+        (JsonLines, "append", 4),
+    ]
     for owner, name, calls in crashes:
         original, countdown = getattr(owner, name), iter(range(calls - 1, -1, -1))
 
@@ -180,12 +185,12 @@ def test_a_million_steps_make_few_points_with_the_right_means():
 
 
 def test_a_million_steps_leave_few_files_and_a_resume_drops_later_ones(tmp_path):
-    album = Album(tmp_path, "mel", ".png")
+    snapshots = Snapshots(tmp_path, "mel", ".png")
     (tmp_path / "mel-mine.png").touch()
-    lasting = [step for step in range(5000, 10**6 + 1, 5000) if album.add(step, b"")]
-    assert album.steps() == sorted({*lasting, 10**6})
+    lasting = [step for step in range(5000, 10**6 + 1, 5000) if snapshots.add(step, b"")]
+    assert snapshots.steps() == sorted({*lasting, 10**6})
     assert 15 < len(lasting) < 30
-    album.rewind(10_000)
+    snapshots.rewind(10_000)
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "mel-000005000.png",
         "mel-000010000.png",
@@ -194,14 +199,14 @@ def test_a_million_steps_leave_few_files_and_a_resume_drops_later_ones(tmp_path)
 
 
 def test_the_first_and_latest_of_many_warnings_are_shown(tmp_path):
-    with overhearing() as overheard:
-        journal = Journal(Records(tmp_path / "warnings.jsonl"), overheard, 0)
+    with collecting_warnings() as collector:
+        journal = WarningLog(JsonLines(tmp_path / "warnings.jsonl"), collector, 0)
         for step in range(100):
             logging.getLogger("stretto.test").warning("Number %d", step)
             journal.write(step)
         assert [entry.step for entry in journal.entries()] == [*range(20), *range(80, 100)]
         assert journal.left_out == 60
-        resumed = Journal(Records(tmp_path / "warnings.jsonl"), overheard, 1)
+        resumed = WarningLog(JsonLines(tmp_path / "warnings.jsonl"), collector, 1)
     assert resumed.entries() == [(0, "Number 0"), (1, "Number 1")]
 
 

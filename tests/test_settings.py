@@ -1,8 +1,8 @@
 import pytest
 
 from stretto import InputError
-from stretto.jobs.configure import Source, resolve, user_sources
 from stretto.runs.config_file import write_config
+from stretto.setup.configure import Source, resolve, user_sources
 from stretto.training.schedule import Position, learning_rate
 from stretto.training.settings import OptimizerSettings
 from tools import write_settings_doc

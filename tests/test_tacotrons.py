@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from models import build, losses_and_gradients, no_dropout, random_batch, worst
-from stretto.models.tacotrons.settings import TacotronSettings
-from stretto.recipes.attention import off_diagonal_mass, skipped_share
+from stretto.models.attention.recipe import off_diagonal_mass, skipped_share
+from stretto.models.tacotron.settings import TacotronSettings
 from stretto.training.schedule import Position
 
 

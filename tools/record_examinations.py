@@ -12,13 +12,13 @@ from unittest.mock import patch
 
 from stretto.data.batches import BatchSource
 from stretto.demo.run import CORPUS
-from stretto.doctor import records
+from stretto.doctor import measurements
+from stretto.doctor.examine import Request, examine
 from stretto.doctor.rules import findings
-from stretto.doctor.text import render
-from stretto.jobs.configure import Source, resolve
-from stretto.jobs.examine import Request, examine
+from stretto.doctor.verdict import render
 from stretto.ops.conv.grouped import GroupedConv
 from stretto.ranks.launcher import on_ranks
+from stretto.setup.configure import Source, resolve
 from stretto.training.optimizer import Optimizer
 
 FOLDER = Path(__file__).parent.parent / "tests" / "examinations"
@@ -78,5 +78,5 @@ if __name__ == "__main__":
 
     for name in sys.argv[1:] or CASES:
         examination = on_ranks(CASES[name][1], partial(examine_case, name))
-        records.save(FOLDER / f"{name}.json", examination)
+        measurements.save(FOLDER / f"{name}.json", examination)
         print(f"== {name}\n{render(examination, findings(examination))}\n", flush=True)

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from stretto.jobs.configure import Source, resolve
 from stretto.recipes.families import RECIPES
 from stretto.settings import Settings, flatten
+from stretto.setup.configure import Source, resolve
 from stretto.training.settings import TrainSettings
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"

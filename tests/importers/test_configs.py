@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import stretto
 from corpora import SHARED, contents, needs_shared, training_rows
 from stretto import InputError
-from stretto.importers.ledger import leaves
-from stretto.jobs.configure import resolve, user_sources
+from stretto.formats.key_map import leaves
+from stretto.setup.configure import resolve, user_sources
 from stretto.text.symbols import SymbolTable
 from stretto.training.schedule import Position, learning_rate
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from stretto.doctor.records import Examination, Profile
+from stretto.doctor.measurements import Examination, Profile
 from stretto.doctor.rules import Finding
 
 _CLEARLY_SLOWER = 1.5

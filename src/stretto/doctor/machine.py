@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from stretto.data.cache import cache_path
-from stretto.doctor.records import Machine
+from stretto.data.cache.paths import cache_path
+from stretto.doctor.measurements import Machine
 from stretto.ops.products import linear
 from stretto.ranks.cores import usable_cores
-from stretto.training.device import synchronise
-from stretto.training.precision import DTYPES, abilities_of
+from stretto.training.tuning.device import synchronise
+from stretto.training.tuning.precision import DTYPES, abilities_of
 from stretto.version import VERSION
 
 _READ_BYTES, _READS = 2**17, 64  # a read is about one clip's mels

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import torch
 
 from stretto.data.batches import Batch, BatchSource
-from stretto.doctor.pace import STEPS_BEFORE_GRAPHS_SETTLE
-from stretto.training.device import synchronise
+from stretto.doctor.speed import STEPS_BEFORE_GRAPHS_SETTLE
 from stretto.training.feed import Uploader
 from stretto.training.schedule import Position
 from stretto.training.step import Stepper
+from stretto.training.tuning.device import synchronise
 
 _LEAST_FRAMES = 32
 _SHARES = (1 / 256, 1 / 64, 1 / 16, 1 / 4)

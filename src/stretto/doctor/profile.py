@@ -15,15 +15,15 @@ from torch.profiler import DeviceType, ProfilerActivity, profile, record_functio
 from torch.utils.flop_counter import FlopCounterMode
 
 from stretto.data.batches import Batch
+from stretto.doctor.measurements import Convolution, Profile
 from stretto.doctor.probe import Probe
-from stretto.doctor.records import Convolution, Profile
 from stretto.files import replacing
 from stretto.ops.choice import TunedModule
-from stretto.training.device import synchronise
 from stretto.training.recipe import Recipe
 from stretto.training.schedule import Position
 from stretto.training.step import Stepper
 from stretto.training.stopwatch import Stopwatch
+from stretto.training.tuning.device import synchronise
 
 _MODULE, _CONVOLUTION, _STAGE = "module: ", "convolution: ", "stage: "
 _BACKWARD = "autograd::engine::evaluate_function: "

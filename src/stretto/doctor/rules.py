@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from stretto.doctor.records import Change, Convolution, Examination, Profile, Trial
+from stretto.doctor.measurements import Change, Convolution, Examination, Profile, Trial
 
 Bottleneck = Literal["data", "launch", "compute", "communication"]
 

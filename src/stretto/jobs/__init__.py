@@ -1,1 +1,1 @@
-"""What the commands do, as Python calls."""
+"""The public calls, one for each command."""

@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from stretto.doctor import records
+from stretto.doctor import measurements
 from stretto.doctor.comparison import regression
+from stretto.doctor.examine import Request, examine
 from stretto.doctor.rules import Bottleneck, Finding, bottleneck, findings
-from stretto.doctor.text import render
+from stretto.doctor.verdict import render
 from stretto.files import StrPath
-from stretto.jobs.configure import resolve, user_sources
-from stretto.jobs.examine import Request, examine
-from stretto.jobs.fine_tune import configure_fine_tuning
 from stretto.ranks.launcher import on_ranks
 from stretto.ranks.place import place_from
+from stretto.setup.configure import resolve, user_sources
+from stretto.setup.fine_tune import configure_fine_tuning
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def diagnose(
     }
     given = user_sources(config, settings, flags, accept_unsupported)
     resolved = resolve(given) if init is None else configure_fine_tuning(Path(init), given)
-    before = None if compare is None else records.load(Path(compare))
+    before = None if compare is None else measurements.load(Path(compare))
     request = Request(
         Path(dataset),
         resolved,
@@ -76,7 +76,7 @@ def diagnose(
     )
     examination = on_ranks(devices, partial(examine, request))
     if save is not None and not ((place := place_from()) and place.rank):
-        records.save(Path(save), examination)
+        measurements.save(Path(save), examination)
     found = (regression(before, examination) if before else []) + findings(examination)
     text = render(examination, found, before)
     return Diagnosis(bottleneck(examination), examination.pace.frames_per_second, found, text)

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from stretto.errors import InputError
 from stretto.files import StrPath, replacing, write_text
 from stretto.models.glow_tts.model import GlowTts
-from stretto.models.mb_melgan.generator import MbMelGan
+from stretto.models.mb_melgan.model import MbMelGan
 from stretto.text.symbols import SymbolTable
 from stretto.voice.graphs import AcousticGraph, VocoderGraph
 from stretto.voice.loading import Trained, load_trained

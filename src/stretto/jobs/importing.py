@@ -11,15 +11,15 @@ from torch import Tensor
 
 from stretto.errors import InputError
 from stretto.files import StrPath
-from stretto.importers.documents import parse_document, syntax_of
-from stretto.importers.ledger import KeyReport
-from stretto.importers.translation import translate
-from stretto.importers.weights.checkpoint import CoquiCheckpoint, read_checkpoint
-from stretto.importers.weights.parts import fill_parts
-from stretto.jobs.configure import RunConfig, Source, resolve
+from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint, read_checkpoint
+from stretto.formats.coqui.weights.parts import fill_parts
+from stretto.formats.documents import parse_document, syntax_of
+from stretto.formats.key_map import KeyReport
+from stretto.formats.translation import translate
 from stretto.runs.checkpoints import RunState, weights_prefix
 from stretto.runs.config_file import read_config_text, write_config
 from stretto.runs.folder import RunFolder
+from stretto.setup.configure import RunConfig, Source, resolve
 from stretto.text.symbols import SymbolTable
 
 log = logging.getLogger(__name__)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stretto.data.cache import dataset_folder
+from stretto.data.cache.paths import dataset_folder
 from stretto.data.clips import Finding
 from stretto.data.dataset import check_dataset
 from stretto.files import StrPath
-from stretto.jobs.configure import resolve, user_sources
 from stretto.recipes.families import RECIPES
+from stretto.setup.configure import resolve, user_sources
 
 
 @dataclass(frozen=True)

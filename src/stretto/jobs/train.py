@@ -14,20 +14,20 @@ import torch
 from stretto.data.dataset import Dataset
 from stretto.errors import InputError, StrettoError
 from stretto.files import StrPath
-from stretto.jobs.assemble import Assembly, assemble, describe
-from stretto.jobs.configure import RunConfig, Source, user_sources
-from stretto.jobs.start import configure_run, cover_alphabet
-from stretto.jobs.teacher import teach
 from stretto.ops.tf32 import tf32
 from stretto.ranks.group import Ranks
 from stretto.ranks.launcher import on_ranks
-from stretto.report.journal import overhearing
+from stretto.report.context import RunContext
 from stretto.report.monitor import Monitor
-from stretto.report.subject import Subject
+from stretto.report.warning_log import collecting_warnings
 from stretto.runs.checkpoints import RunState
 from stretto.runs.config_file import write_config
 from stretto.runs.folder import RunFolder
 from stretto.runs.held_out import HeldOutClip, write_held_out
+from stretto.setup.assemble import Assembly, assemble, describe
+from stretto.setup.configure import RunConfig, Source, user_sources
+from stretto.setup.start import configure_run, cover_alphabet
+from stretto.setup.teacher import teach
 from stretto.training.budget import count_in_epochs_of
 from stretto.training.loop import Loop
 
@@ -56,10 +56,10 @@ def load_on_every_rank(config: RunConfig, source: Path, ranks: Ranks, progress: 
     """Each machine's first rank fills its cache; the others then find it full."""
     if ranks.local_rank == 0:
         dataset = config.load_dataset(source, progress and ranks.leads)
-    ranks.largest([0])
+    ranks.barrier()
     if ranks.local_rank != 0:
         dataset = config.load_dataset(source, False)
-    if ranks.count > 1 and len(set(prints := ranks.gather(dataset.fingerprint()))) > 1:
+    if ranks.world_size > 1 and len(set(prints := ranks.all_gather(dataset.fingerprint()))) > 1:
         other = next(rank for rank, each in enumerate(prints) if each != prints[0])
         raise InputError(
             f"{source}: rank {other} reads other clips or phonemes than rank 0. Give every machine the same copy of the"
@@ -68,10 +68,10 @@ def load_on_every_rank(config: RunConfig, source: Path, ranks: Ranks, progress: 
     return dataset
 
 
-def _subject(request: _Request, run: RunFolder, dataset: Dataset, assembly: Assembly, said: list[str]) -> Subject:
+def _context(request: _Request, run: RunFolder, dataset: Dataset, assembly: Assembly, said: list[str]) -> RunContext:
     kept, held_out = dataset.split(assembly.config.data)
-    devices = ["--devices", str(assembly.stepper.ranks.count)] * (assembly.stepper.ranks.count > 1)
-    return Subject(
+    devices = ["--devices", str(assembly.stepper.ranks.world_size)] * (assembly.stepper.ranks.world_size > 1)
+    return RunContext(
         name=run.path.resolve().name,
         description=said,
         doctor_command=shlex.join(["stretto", "doctor", str(request.dataset), "--config", str(run.config), *devices]),
@@ -92,13 +92,13 @@ def _train_rank(request: _Request, ranks: Ranks) -> TrainResult:
             run = RunFolder(request.out)
             stack.enter_context(run.locked())
             config, checkpoint = configure_run(run, request.given, request.init)
-        config, saved = ranks.from_leader((config, checkpoint.state if checkpoint else None) if config else None)
+        config, saved = ranks.broadcast((config, checkpoint.state if checkpoint else None) if config else None)
         dataset = load_on_every_rank(config, request.dataset, ranks, request.progress)
         config = cover_alphabet(config, dataset, resuming=saved is not None)
         if request.teacher is not None:
             dataset = teach(dataset, config, request.teacher, request.progress and ranks.leads)
 
-        overheard = stack.enter_context(overhearing()) if run else None
+        collector = stack.enter_context(collecting_warnings()) if run else None
         stack.enter_context(tf32(True))
         assembly = assemble(config, dataset, ranks, checkpoint, request.init)
         description = describe(assembly)
@@ -118,12 +118,12 @@ def _train_rank(request: _Request, ranks: Ranks) -> TrainResult:
             return TrainResult(request.out, config.family, state.step, state.seconds)
         if saved:
             log.info("Resuming from step %d.", state.step)
-        if run and overheard:
+        if run and collector:
             write_config(run.config, config.tables())
             held_out = dataset.split(config.data)[1]
             write_held_out(run.held_out, [HeldOutClip(id=e.id, text=e.text, audio=str(e.path)) for e in held_out])
-            subject = _subject(request, run, dataset, assembly, description)
-            loop.observer = Monitor(run, subject, overheard, state.step)
+            context = _context(request, run, dataset, assembly, description)
+            loop.observer = Monitor(run, context, collector, state.step)
         try:
             loop.train(request.progress)
         except torch.OutOfMemoryError:

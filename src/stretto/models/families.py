@@ -2,9 +2,9 @@
 
 from stretto.models.base import Model
 from stretto.models.glow_tts.model import GlowTts
-from stretto.models.mb_melgan.generator import MbMelGan
-from stretto.models.tacotrons.tacotron import Tacotron
-from stretto.models.tacotrons.tacotron2 import Tacotron2
+from stretto.models.mb_melgan.model import MbMelGan
+from stretto.models.tacotron.model import Tacotron
+from stretto.models.tacotron2.model import Tacotron2
 
 MODELS: dict[str, type[Model]] = {
     "glow-tts": GlowTts,

@@ -40,7 +40,7 @@ def set_kernels(root: nn.Module, enabled: bool) -> None:
 
 
 @dataclass(frozen=True)
-class Contest:
+class Tunable:
     """Implementations of one operation, whose speeds depend too much on the machine to choose without timing."""
 
     name: str  # with the shapes

@@ -23,28 +23,31 @@ own_log.setLevel(logging.WARNING)
 class Ranks:
     """A process that works alone. `Group` is the same for several."""
 
-    rank, count, local_rank = 0, 1, 0
+    rank, world_size, local_rank = 0, 1, 0
 
     @property
     def leads(self) -> bool:
         return self.rank == 0
 
-    def gather(self, value: Value) -> list[Value]:
+    def all_gather(self, value: Value) -> list[Value]:
         """Every rank's value, on every rank."""
         return [value]
 
-    def from_leader(self, value: Value | None) -> Value:
-        leaders: Any = self.gather(value if self.leads else None)[0]
+    def broadcast(self, value: Value | None) -> Value:
+        leaders: Any = self.all_gather(value if self.leads else None)[0]
         return leaders
 
-    def largest(self, numbers: Sequence[float]) -> list[float]:
+    def all_reduce_max(self, numbers: Sequence[float]) -> list[float]:
         """Each number's maximum over the ranks. It passes between the hosts, and waits for no GPU."""
         return list(numbers)
 
-    def sum_(self, tensor: Tensor) -> None:
+    def barrier(self) -> None:
+        self.all_reduce_max([0])
+
+    def all_reduce_(self, tensor: Tensor) -> None:
         pass
 
-    def copy_from_leader_(self, tensors: Iterable[Tensor]) -> None:
+    def broadcast_(self, tensors: Iterable[Tensor]) -> None:
         pass
 
     def expect_progress(self, seconds: float) -> None:
@@ -56,7 +59,7 @@ ALONE = Ranks()
 
 class Group(Ranks):
     def __init__(self, place: Place, watchdog: Watchdog) -> None:
-        self.rank, self.count, self.local_rank = place.rank, place.count, place.local_rank
+        self.rank, self.world_size, self.local_rank = place.rank, place.world_size, place.local_rank
         self._watchdog = watchdog
 
     @contextmanager
@@ -69,24 +72,24 @@ class Group(Ranks):
         except RuntimeError as error:
             raise StrettoError(self._watchdog.blame(error)) from None
 
-    def gather(self, value: Value) -> list[Value]:
-        values = [value] * self.count
+    def all_gather(self, value: Value) -> list[Value]:
+        values = [value] * self.world_size
         with self._meeting():
             dist.all_gather_object(values, value)
         return values
 
-    def largest(self, numbers: Sequence[float]) -> list[float]:
+    def all_reduce_max(self, numbers: Sequence[float]) -> list[float]:
         tensor = torch.tensor(numbers, dtype=torch.float64)
         with self._meeting():
             dist.all_reduce(tensor, dist.ReduceOp.MAX)
         return tensor.tolist()
 
-    def sum_(self, tensor: Tensor) -> None:
+    def all_reduce_(self, tensor: Tensor) -> None:
         with self._meeting():
             dist.all_reduce(tensor)
 
     @torch.no_grad()
-    def copy_from_leader_(self, tensors: Iterable[Tensor]) -> None:
+    def broadcast_(self, tensors: Iterable[Tensor]) -> None:
         with self._meeting():
             for tensor in tensors:
                 received = tensor.detach().contiguous()

@@ -35,11 +35,11 @@ def _fresh_prefix(store: Store, place: Place) -> str:
         store.set(f"{prefix}/here/{place.rank}", "")
         return prefix
     deadline = time.monotonic() + JOIN_TIMEOUT.total_seconds()
-    while missing := [rank for rank in range(1, place.count) if not store.check([f"{mine}/here/{rank}"])]:
+    while missing := [rank for rank in range(1, place.world_size) if not store.check([f"{mine}/here/{rank}"])]:
         if time.monotonic() > deadline:
             raise StrettoError(
-                f"Rank {', '.join(map(str, missing))} of {place.count} did not join at {place.host}:{place.port}. Start"
-                " the same command on every machine, or unset WORLD_SIZE to train alone."
+                f"Rank {', '.join(map(str, missing))} of {place.world_size} did not join at {place.host}:{place.port}."
+                " Start the same command on every machine, or unset WORLD_SIZE to train alone."
             )
         for key in (f"stretto/hello/{rank}" for rank in missing):
             if store.check([key]):
@@ -63,7 +63,7 @@ def _open_store(place: Place) -> Store:
 
 def _share_cores(group: Group) -> None:
     mine = socket.gethostname(), allowed_cores()
-    sharing = group.gather(mine).count(mine)
+    sharing = group.all_gather(mine).count(mine)
     if not user_set_threads():
         torch.set_num_threads(max(usable_cores() // sharing, 1))
 
@@ -78,15 +78,17 @@ def joined(place: Place, give_up: Callable[[str], None] = _exit_with) -> Iterato
     if dist.is_initialized():
         raise StrettoError("torch.distributed is already initialised. Stretto does that itself: remove your own call.")
     store = _open_store(place)
-    watchdog = Watchdog(store, place.rank, place.count, give_up)
+    watchdog = Watchdog(store, place.rank, place.world_size, give_up)
     # gloo carries the hosts' own messages even when NCCL carries the gradients.
     backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and dist.is_nccl_available() else "gloo"
     watchdog.patience = JOIN_TIMEOUT.total_seconds()
     watchdog.start()
     try:
-        dist.init_process_group(backend, store=store, rank=place.rank, world_size=place.count, timeout=_CALL_TIMEOUT)
+        dist.init_process_group(
+            backend, store=store, rank=place.rank, world_size=place.world_size, timeout=_CALL_TIMEOUT
+        )
     except RuntimeError as error:
-        watchdog.confess(error)
+        watchdog.report_failure(error)
         raise StrettoError(
             f"Rank {place.rank} cannot connect to the others. Set GLOO_SOCKET_IFNAME to the network interface that"
             f" they share. {str(error).splitlines()[0]}"
@@ -100,11 +102,11 @@ def joined(place: Place, give_up: Callable[[str], None] = _exit_with) -> Iterato
         group = Group(place, watchdog)
         _share_cores(group)
         yield group
-        group.largest([0])  # every rank has done its work
+        group.barrier()  # every rank has done its work
         watchdog.stop()
-        group.largest([0])  # and none still reads the store, which may end with rank 0
+        group.barrier()  # and none still reads the store, which may end with rank 0
     except BaseException as error:
-        watchdog.confess(error)
+        watchdog.report_failure(error)
         raise
     finally:
         logger.setLevel(level)

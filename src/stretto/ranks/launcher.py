@@ -37,8 +37,10 @@ def on_ranks(devices: int | None, job: Callable[[Ranks], Result]) -> Result:
     if place is None:
         return launch(devices, job) if devices and devices > 1 else job(ALONE)
     with joined(place) as ranks:
-        if devices not in (None, ranks.count, max(ranks.gather(ranks.local_rank)) + 1):
-            raise InputError(f"--devices {devices}: torchrun or srun has started {ranks.count} ranks. Leave it out.")
+        if devices not in (None, ranks.world_size, max(ranks.all_gather(ranks.local_rank)) + 1):
+            raise InputError(
+                f"--devices {devices}: torchrun or srun has started {ranks.world_size} ranks. Leave it out."
+            )
         return job(ranks)
 
 
@@ -75,14 +77,16 @@ def _failure(statuses: Sequence[int | None], outcomes: Sequence[Path]) -> Strett
     return min((e for e in errors if isinstance(e, StrettoError)), key=lambda error: not isinstance(error, InputError))
 
 
-def launch(count: int, job: Callable[[Ranks], Result]) -> Result:
-    """Run `job` in `count` new processes. If one fails, all end; none outlives this process."""
+def launch(world_size: int, job: Callable[[Ranks], Result]) -> Result:
+    """Run `job` in `world_size` new processes. If one fails, all end; none outlives this process."""
     with DeferredInterrupts() as interrupts, ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         store = _private_store()
         level = logging.getLogger("stretto").getEffectiveLevel()
-        outcomes = [folder / str(rank) for rank in range(count)]
-        orders = [Orders(job, Place(r, count, r, _LOOPBACK, store.port), level, outcomes[r]) for r in range(count)]
+        outcomes = [folder / str(rank) for rank in range(world_size)]
+        orders = [
+            Orders(job, Place(r, world_size, r, _LOOPBACK, store.port), level, outcomes[r]) for r in range(world_size)
+        ]
         processes = []
         for order in orders:
             processes.append(_start(order))

@@ -11,7 +11,7 @@ from stretto.errors import InputError
 @dataclass(frozen=True)
 class Place:
     rank: int
-    count: int
+    world_size: int
     local_rank: int  # among the ranks of its machine
     host: str  # of the store where the ranks meet
     port: int

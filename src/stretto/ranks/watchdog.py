@@ -106,7 +106,7 @@ class Watchdog:
             time.sleep(_BEAT_SECONDS / 4)
         return f"The ranks cannot reach each other: {error}"
 
-    def confess(self, error: BaseException) -> None:
+    def report_failure(self, error: BaseException) -> None:
         """Tell the others why this rank is ending, unless that is because of one of them."""
         self.stop()
         if not self._blamed:

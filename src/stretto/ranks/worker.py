@@ -45,7 +45,7 @@ def work() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with show_notes(orders.log_level or logging.WARNING):
         try:
-            if orders.place.count == 1:
+            if orders.place.world_size == 1:
                 _end(orders, orders.job(ALONE))
             with joined(orders.place, lambda message: _end(orders, StrettoError(message))) as ranks:
                 result = orders.job(ranks)

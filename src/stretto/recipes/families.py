@@ -1,9 +1,9 @@
 """The recipe of each family."""
 
-from stretto.recipes.glow_tts import GlowTtsRecipe
-from stretto.recipes.mb_melgan import MbMelGanRecipe
-from stretto.recipes.tacotron import TacotronRecipe
-from stretto.recipes.tacotron2 import Tacotron2Recipe
+from stretto.models.glow_tts.recipe import GlowTtsRecipe
+from stretto.models.mb_melgan.recipe import MbMelGanRecipe
+from stretto.models.tacotron.recipe import TacotronRecipe
+from stretto.models.tacotron2.recipe import Tacotron2Recipe
 from stretto.training.recipe import Recipe
 
 RECIPES: dict[str, type[Recipe]] = {

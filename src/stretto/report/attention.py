@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from stretto.recipes.attention import AttentionTraining
+from stretto.models.attention.recipe import AttentionTraining
 
 # Attention has aligned once every score reaches its mark.
 MARKS = {"focus": 0.7, "monotonicity": 0.8, "coverage": 0.7}

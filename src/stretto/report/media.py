@@ -11,8 +11,8 @@ from stretto.audio.features import log_mel
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import BatchSource
 from stretto.data.dataset import Example
-from stretto.report.album import Album, put
 from stretto.report.samples import Clip, as_wav, choose_clips, recording, synthesise
+from stretto.report.snapshots import Snapshots, put
 from stretto.runs.folder import RunFolder
 from stretto.training.metrics import MetricsLog
 from stretto.training.schedule import Position
@@ -43,20 +43,20 @@ class Media:
         mels = self._clips[0].batch.mels
         return float(mels.min()), float(mels.max())
 
-    def _pictures(self) -> dict[str, Album]:
+    def _pictures(self) -> dict[str, Snapshots]:
         names = sorted({path.name.rpartition("-")[0] for path in self._previews.glob("*-*.png")})
-        return {name: Album(self._previews, name, ".png") for name in names}
+        return {name: Snapshots(self._previews, name, ".png") for name in names}
 
-    def _sounds(self, clip: Clip) -> Album:
-        return Album(self._samples / clip.name, "step", ".wav")
+    def _sounds(self, clip: Clip) -> Snapshots:
+        return Snapshots(self._samples / clip.name, "step", ".wav")
 
     def _recording(self, clip: Clip) -> Path:
         return self._samples / clip.name / "recording.wav"
 
     def rewind(self, step: int) -> None:
-        sounds = [Album(folder, "step", ".wav") for folder in self._samples.glob("*/")]
-        for album in (*self._pictures().values(), *sounds):
-            album.rewind(step)
+        sounds = [Snapshots(folder, "step", ".wav") for folder in self._samples.glob("*/")]
+        for snapshots in (*self._pictures().values(), *sounds):
+            snapshots.rewind(step)
 
     def add_recordings(self, metrics: MetricsLog, step: int) -> None:
         from stretto.report.pictures import heat_map
@@ -80,7 +80,7 @@ class Media:
         for name, array in arrays.items():
             png = heat_map(array, f"{name}, step {step}", self._mel_limits if name == "mel" else None)
             # TensorBoard can delete nothing, so it gets only what is kept.
-            if Album(self._previews, name, ".png").add(step, png) or last:
+            if Snapshots(self._previews, name, ".png").add(step, png) or last:
                 metrics.picture(name, step, png)
 
     def add_samples(self, metrics: MetricsLog, step: int, last: bool) -> None:
@@ -93,17 +93,17 @@ class Media:
 
     def pictures(self) -> list[Exhibit]:
         """The latest of each kind, and the recording's."""
-        albums = {name: album for name, album in self._pictures().items() if album.steps()}
-        latest = [Exhibit(name, album.path(album.steps()[-1])) for name, album in albums.items()]
+        series = {name: snapshots for name, snapshots in self._pictures().items() if snapshots.steps()}
+        latest = [Exhibit(name, snapshots.path(snapshots.steps()[-1])) for name, snapshots in series.items()]
         return latest + [Exhibit("recording", self._recorded_mel)] * self._recorded_mel.exists()
 
     def sounds(self) -> list[tuple[Example, list[Exhibit]]]:
         """For each clip: its recording, its latest sample, and one from about half-way there."""
         shown = []
         for clip in self._clips:
-            album, recorded = self._sounds(clip), self._recording(clip)
-            steps = album.steps()
+            snapshots, recorded = self._sounds(clip), self._recording(clip)
+            steps = snapshots.steps()
             halfway = sorted(steps[:-1], key=lambda step: abs(2 * step - steps[-1]))[:1]
-            made = [Exhibit(f"Step {step:,}", album.path(step)) for step in steps[-1:] + halfway]
+            made = [Exhibit(f"Step {step:,}", snapshots.path(step)) for step in steps[-1:] + halfway]
             shown.append((clip.example, [Exhibit("Recording", recorded)] * recorded.exists() + made))
         return shown

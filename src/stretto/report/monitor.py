@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from stretto.recipes.attention import AttentionRecipe
+from stretto.models.attention.recipe import AttentionRecipe
 from stretto.report import attention
 from stretto.report.alarms import Alarms
+from stretto.report.context import RunContext
 from stretto.report.history import History
-from stretto.report.journal import Journal, Overheard
 from stretto.report.media import Media
-from stretto.report.subject import Subject
+from stretto.report.warning_log import WarningCollector, WarningLog
 from stretto.runs.folder import RunFolder
-from stretto.runs.records import Records
+from stretto.runs.json_lines import JsonLines
 from stretto.training.metrics import MetricsLog
 from stretto.training.observer import Moment
 
@@ -28,12 +28,12 @@ _SHARE_FOR_SAMPLES = 0.003  # of the time
 
 
 class Monitor:
-    def __init__(self, run: RunFolder, subject: Subject, overheard: Overheard, steps_done: int) -> None:
-        self._subject, self._path = subject, run.path / "report.html"
-        self._alarms = Alarms(subject.settings, subject.doctor_command)
-        self._rows, self._history = Records(run.metrics), History()
-        self._journal = Journal(Records(run.path / "warnings.jsonl"), overheard, steps_done)
-        self._media = Media(run, subject.stepper, subject.source, subject.shown, subject.dataset.audio)
+    def __init__(self, run: RunFolder, context: RunContext, collector: WarningCollector, steps_done: int) -> None:
+        self._context, self._path = context, run.path / "report.html"
+        self._alarms = Alarms(context.settings, context.doctor_command)
+        self._rows, self._history = JsonLines(run.metrics), History()
+        self._warning_log = WarningLog(JsonLines(run.path / "warnings.jsonl"), collector, steps_done)
+        self._media = Media(run, context.stepper, context.source, context.shown, context.dataset.audio)
         self._said: set[str] = set()
         self._refreshed = False
         self._started, self._sampling_seconds = time.perf_counter(), 0.0
@@ -44,7 +44,7 @@ class Monitor:
     def _page(self) -> "Page":
         from stretto.report.page import Page  # slow to import, and not needed for the first step
 
-        return Page(self._path, self._subject, self._history, self._journal, self._media)
+        return Page(self._path, self._context, self._history, self._warning_log, self._media)
 
     def _once(self, kind: str, warning: str) -> None:
         if kind not in self._said:
@@ -63,7 +63,7 @@ class Monitor:
         for warning in self._alarms.see(row):
             log.warning("%s", warning)
         with self._optional("Recording warnings"):
-            self._journal.write(int(row["step"]))
+            self._warning_log.write(int(row["step"]))
 
     def refresh(self, metrics: MetricsLog, moment: Moment) -> None:
         with self._optional("Reading the metrics"):
@@ -72,14 +72,14 @@ class Monitor:
             self._judge_attention(moment)
         self._add_media(metrics, moment)
         with self._optional("Writing the report"):
-            self._journal.write(moment.step)
+            self._warning_log.write(moment.step)
             self._page.write(moment)
             if not self._refreshed:
                 log.info("Charts and samples: %s", self._path)
         self._refreshed = True
 
     def _judge_attention(self, moment: Moment) -> None:
-        recipe, scores, aligned_at = self._subject.stepper.recipe, self._history.attention, self._history.aligned_at
+        recipe, scores, aligned_at = self._context.stepper.recipe, self._history.attention, self._history.aligned_at
         if not scores or not isinstance(recipe, AttentionRecipe):
             return
         if aligned_at == moment.step:

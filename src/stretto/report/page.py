@@ -12,10 +12,10 @@ from stretto.files import replacing
 from stretto.progress import clock
 from stretto.report import attention, charts
 from stretto.report.charts import Chart, short
+from stretto.report.context import RunContext
 from stretto.report.history import History
-from stretto.report.journal import Journal
 from stretto.report.media import Media
-from stretto.report.subject import Subject
+from stretto.report.warning_log import WarningLog
 from stretto.training.observer import Moment
 
 _MAX_FINDINGS = 200
@@ -96,8 +96,8 @@ def _headlines(history: History, moment: Moment) -> dict[str, str]:
     return figures | {"Skipped steps": f"{totals['skipped_steps']:,.0f}"}
 
 
-def _dataset_charts(subject: Subject) -> list[Chart]:
-    examples = subject.dataset.examples
+def _dataset_charts(context: RunContext) -> list[Chart]:
+    examples = context.dataset.examples
     drawn = [charts.histogram("Clip lengths", "s", [example.seconds for example in examples])]
     if texts := [len(example.text) for example in examples if example.text]:
         drawn.append(charts.histogram("Transcripts", "characters", texts, whole=True))
@@ -105,21 +105,29 @@ def _dataset_charts(subject: Subject) -> list[Chart]:
 
 
 class Page:
-    def __init__(self, path: Path, subject: Subject, history: History, journal: Journal, media: Media) -> None:
-        self._path, self._subject, self._history, self._journal, self._media = path, subject, history, journal, media
-        self._dataset_charts = _dataset_charts(subject)
-        self._dataset_seconds = sum(example.seconds for example in subject.dataset.examples)
+    def __init__(
+        self, path: Path, context: RunContext, history: History, warning_log: WarningLog, media: Media
+    ) -> None:
+        self._path, self._context, self._history, self._warning_log, self._media = (
+            path,
+            context,
+            history,
+            warning_log,
+            media,
+        )
+        self._dataset_charts = _dataset_charts(context)
+        self._dataset_seconds = sum(example.seconds for example in context.dataset.examples)
 
     def write(self, moment: Moment) -> None:
         history, step = self._history, moment.step
         page = _template().render(
-            subject=self._subject,
+            context=self._context,
             moment=moment,
             written=time.strftime("%Y-%m-%d %H:%M %Z"),
             size=(charts.WIDTH, charts.HEIGHT),
             headlines=_headlines(history, moment),
-            warnings=self._journal.entries(),
-            warnings_left_out=self._journal.left_out,
+            warnings=self._warning_log.entries(),
+            warnings_left_out=self._warning_log.left_out,
             sounds=self._media.sounds(),
             pictures=self._media.pictures(),
             attention=_attention_charts(history, step),

@@ -16,8 +16,8 @@ from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import Samples, load_recording
 from stretto.data.batches import Batch, BatchSource
 from stretto.data.dataset import Example
+from stretto.models.attention.model import AttentionModel
 from stretto.models.base import AcousticModel, Spoken, Vocoder
-from stretto.models.tacotrons.base import AttentionModel
 from stretto.voice.vocoding import to_samples
 
 _CLIPS, _CANDIDATES = 3, 16

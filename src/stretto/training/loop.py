@@ -14,11 +14,11 @@ from stretto.interrupts import DeferredInterrupts
 from stretto.progress import ProgressLine, clock
 from stretto.runs.checkpoints import RunState
 from stretto.runs.folder import RunFolder
-from stretto.training.agreement import keep_in_step
 from stretto.training.budget import Budget
 from stretto.training.feed import feeding
 from stretto.training.metrics import MetricsLog
 from stretto.training.observer import Moment, Observer
+from stretto.training.replicas import keep_in_step
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 from stretto.training.step import Stepper, qualified
@@ -50,7 +50,7 @@ class Loop:
         self._chores: dict[str, float] = {}  # seconds spent since the last row on what is not a step
         best = self.run.checkpoints.best() if self.run else None
         best_loss = math.inf if best is None or best.state.validation_loss is None else best.state.validation_loss
-        self._best_loss = self._ranks.from_leader(best_loss)
+        self._best_loss = self._ranks.broadcast(best_loss)
 
     def train(self, progress: bool) -> None:
         settings, state, ranks = self.settings, self.state, self._ranks
@@ -74,7 +74,7 @@ class Loop:
 
                 # The rate and the phase may follow the clock, so the ranks must agree on it, and on any signal.
                 now = time.perf_counter()
-                seconds, signal = ranks.largest([now - last_step_ended, interrupts.received or 0])
+                seconds, signal = ranks.all_reduce_max([now - last_step_ended, interrupts.received or 0])
                 self._recent.append((seconds, real_frames(batches)))
                 state.seconds += seconds
                 last_step_ended = now
@@ -109,7 +109,7 @@ class Loop:
             self._refresh(metrics, position, ending)
         if validating or saving:
             # Else the others would count rank 0's chores as communication, or leave and take it down in mid-save.
-            self._ranks.largest([0])
+            self._ranks.barrier()
 
     @contextmanager
     def _chore(self, name: str) -> Iterator[None]:
@@ -137,7 +137,7 @@ class Loop:
             self.observer.see({"step": self.state.step} | row)
         if self._window.skipped_in_a_row >= self.settings.max_skipped_steps:
             self._refresh(metrics, position, ending=True)
-            self._ranks.largest([0])
+            self._ranks.barrier()
             where = f"{self.run.path}: the" if self.run else "The"
             half = ", try --precision fp32" if "loss_scale" in row else ""
             raise StrettoError(
@@ -164,11 +164,11 @@ class Loop:
         )
         epoch = clock(self.training.plan.real_frames * seconds / frames)
         speed = f"{clips / steps:.0f} clips a step, {frames / seconds:,.0f} frames/s, {epoch} an epoch"
-        if self._ranks.count == 1:
+        if self._ranks.world_size == 1:
             return f"{speed}."
         return (
-            f"{self._ranks.count} devices together: {speed}.\n  Communicating and waiting take {talking / seconds:.0%}"
-            f" of the time: a scaling efficiency near {1 - talking / seconds:.0%}."
+            f"{self._ranks.world_size} devices together: {speed}.\n  Communicating and waiting take"
+            f" {talking / seconds:.0%} of the time: a scaling efficiency near {1 - talking / seconds:.0%}."
         )
 
     def _status(self) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from stretto.files import writing
 from stretto.runs.folder import RunFolder
-from stretto.runs.records import Records
+from stretto.runs.json_lines import JsonLines
 
 if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
@@ -18,7 +18,7 @@ class MetricsLog:
     """Opening the log drops what was recorded after `steps_done`."""
 
     def __init__(self, run: RunFolder, steps_done: int) -> None:
-        self._run, self._first_step, self._rows = run, steps_done + 1, Records(run.metrics)
+        self._run, self._first_step, self._rows = run, steps_done + 1, JsonLines(run.metrics)
         self._rows.rewind(steps_done)
 
     @cached_property

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.data.dataset import Needs
-from stretto.ops.choice import Contest, set_kernels, set_tuned
+from stretto.ops.choice import Tunable, set_kernels, set_tuned
 from stretto.settings import Settings
 from stretto.training.schedule import Position
 from stretto.training.settings import OptimizerSettings, TrainSettings
@@ -61,7 +61,7 @@ class Recipe(ABC):
                 set_tuned(held, tuned)
                 set_kernels(held, kernels)
 
-    def contests(self, clips: int) -> dict[str, list[Contest]]:
+    def tunables(self, clips: int) -> dict[str, list[Tunable]]:
         """Each part's operations that have several implementations, as they would run on this many clips."""
         return {}
 

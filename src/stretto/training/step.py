@@ -13,11 +13,11 @@ from torch import Tensor
 from stretto.data.batches import Batch
 from stretto.ranks.group import ALONE, Ranks, own_log
 from stretto.runs.checkpoints import Checkpoint, weights_prefix
-from stretto.training.dials import Dials
-from stretto.training.graphs import CaptureError, Figures, Graphs, Recorder, run_eagerly
+from stretto.training.cuda_graphs import CaptureError, Figures, Graphs, Recorder, run_eagerly
+from stretto.training.gradient_buffer import GradientBuffer, Statistics
 from stretto.training.optimizer import Optimizer
-from stretto.training.pool import GradientPool, Statistics
 from stretto.training.recipe import Recipe, Terms
+from stretto.training.scalars import DeviceScalars
 from stretto.training.schedule import Position, learning_rate
 from stretto.training.settings import TrainSettings
 from stretto.training.stopwatch import Stopwatch
@@ -63,13 +63,13 @@ class Stepper:
         scaled = any(part.precision == torch.float16 for part in recipe.parts.values())
         self.optimizers = {name: Optimizer(part, scaled) for name, part in recipe.parts.items()}
         self._statistics = {name: Statistics(list(part.module.buffers())) for name, part in recipe.parts.items()}
-        self._pools: dict[str, GradientPool] = {}
-        self._dials = Dials(self.optimizers["model"].parameters[0])
+        self._pools: dict[str, GradientBuffer] = {}
+        self._scalars = DeviceScalars(self.optimizers["model"].parameters[0])
         self.graphs: Graphs | None = None
         self.stopwatch = Stopwatch(device)
 
     def use_graphs(self, recorder: Recorder) -> None:
-        self.graphs = Graphs(recorder, self.rehearsal)
+        self.graphs = Graphs(recorder, self.dry_run)
 
     def set_training(self, training: bool) -> None:
         for part in self.recipe.parts.values():
@@ -91,18 +91,18 @@ class Stepper:
                 optimizer.notice_end_of_start()
         return StepResult(values, values.pop("applied").bool())
 
-    def rehearse(self, batch: Batch, position: Position) -> None:
+    def dry_step(self, batch: Batch, position: Position) -> None:
         """A step on this rank alone, without graphs, that leaves no trace."""
-        with self.rehearsal():
+        with self.dry_run():
             for prepared in self._prepared([batch], position):
                 run_eagerly(partial(self.work, self.recipe.phase(position), True), prepared, lambda pool: None)
 
     def _prepared(self, batches: Sequence[Batch], position: Position) -> Iterator[Batch]:
-        """Each batch on the device, with the dials and the seed set for it."""
+        """Each batch on the device, with the device scalars and the seed set for it."""
         recipe, ranks = self.recipe, self.ranks
-        if not self._pools and (ranks.count > 1 or len(batches) > 1):  # else the gradients need no copy
+        if not self._pools and (ranks.world_size > 1 or len(batches) > 1):  # else the gradients need no copy
             self._pools = {
-                name: GradientPool(o.parameters, self._statistics[name]) for name, o in self.optimizers.items()
+                name: GradientBuffer(o.parameters, self._statistics[name]) for name, o in self.optimizers.items()
             }
             if self.graphs is not None:
                 self.graphs.release()
@@ -115,10 +115,10 @@ class Stepper:
         numbers = {("rate", name): rate for name, rate in self.rates(position).items()}
         numbers["statistics", ""] = has_clips[ranks.rank] / sum(has_clips)
         for place, (batch, by_rank) in enumerate(zip(batches, counts, strict=True)):
-            self._dials.set(
+            self._scalars.set(
                 numbers | {("share", term): n / max(totals[term], 1) for term, n in by_rank[ranks.rank].items()}
             )
-            seed_step(self._settings.seed, position.steps_done + 1, self.device, place * ranks.count + ranks.rank)
+            seed_step(self._settings.seed, position.steps_done + 1, self.device, place * ranks.world_size + ranks.rank)
             yield batch.to(self.device)
 
     def _run(self, batch: Batch, phase: Hashable, last: bool) -> Figures:
@@ -132,12 +132,12 @@ class Stepper:
                 self.graphs = None
         return run_eagerly(work, batch, self._exchange)
 
-    def _exchange(self, pool: GradientPool) -> None:
+    def _exchange(self, pool: GradientBuffer) -> None:
         with self.stopwatch.span("communication"):
             pool.exchange(self.ranks, self._settings.exchange == "bf16")
 
-    def work(self, phase: Hashable, last: bool, batch: Batch) -> Generator[GradientPool, None, Figures]:
-        """All that a graph holds: it reads nothing back, and takes the host's numbers from the dials."""
+    def work(self, phase: Hashable, last: bool, batch: Batch) -> Generator[GradientBuffer, None, Figures]:
+        """All that a graph holds: it reads nothing back, and takes the host's numbers from the device scalars."""
         values: dict[str, Tensor] = {}
         turns = self.recipe.losses(batch, phase)
         while True:
@@ -149,7 +149,7 @@ class Stepper:
             optimizer, pool = self.optimizers[part], self._pools.get(part)
             with self.stopwatch.span(qualified(part, "backward")):
                 losses = named_losses(
-                    part, {name: term * self._dials.get("share", name) for name, term in terms.items()}
+                    part, {name: term * self._scalars.get("share", name) for name, term in terms.items()}
                 )
                 loss, scale = losses[qualified(part, "loss")], optimizer.loss_scale
                 (loss * scale.value if scale else loss).backward(inputs=optimizer.parameters)
@@ -159,8 +159,8 @@ class Stepper:
                     pool.add(gradients)
                     gradients = pool.gradients
             if last:
-                if pool is not None and self.ranks.count > 1:
-                    pool.offer_statistics(self._dials.get("statistics"))
+                if pool is not None and self.ranks.world_size > 1:
+                    pool.offer_statistics(self._scalars.get("statistics"))
                     yield pool
                     pool.adopt_statistics()
                 with self.stopwatch.span(qualified(part, "update")):
@@ -169,7 +169,7 @@ class Stepper:
 
     def _update(self, part: str, gradients: Sequence[Tensor], values: dict[str, Tensor]) -> None:
         optimizer = self.optimizers[part]
-        norm = values[qualified(part, "gradient_norm")] = optimizer.update(gradients, self._dials.get("rate", part))
+        norm = values[qualified(part, "gradient_norm")] = optimizer.update(gradients, self._scalars.get("rate", part))
         finite = norm.isfinite()
         values["applied"] = values["applied"] & finite if "applied" in values else finite
         self._statistics[part].keep_if(finite)
@@ -179,7 +179,7 @@ class Stepper:
             self._pools[part].flat.zero_()
 
     @contextmanager
-    def rehearsal(self) -> Iterator[None]:
+    def dry_run(self) -> Iterator[None]:
         """Undo whatever steps change inside this, even if they fail half-way."""
         pools = [pool.flat for pool in self._pools.values()]
         changing = [*self.tensors().values(), *pools]

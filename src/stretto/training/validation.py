@@ -35,7 +35,7 @@ def _beside_graphs(stepper: Stepper, action: Callable[[], dict[str, float]]) -> 
 def _own_totals(stepper: Stepper, source: BatchSource, position: Position) -> dict[str, float]:
     recipe, ranks = stepper.recipe, stepper.ranks
     totals: dict[str, float] = defaultdict(float)
-    for number, spec in list(enumerate(source.plan.epoch(0, 0)))[ranks.rank :: ranks.count]:
+    for number, spec in list(enumerate(source.plan.epoch(0, 0)))[ranks.rank :: ranks.world_size]:
         seed_step(0, number, stepper.device)
         batch = source.load(spec).to(stepper.device)
         totals["frames"] += batch.real_frames
@@ -46,7 +46,7 @@ def _own_totals(stepper: Stepper, source: BatchSource, position: Position) -> di
 
 
 def _mean_losses(stepper: Stepper, source: BatchSource, position: Position) -> dict[str, float]:
-    shares = stepper.ranks.gather(_beside_graphs(stepper, lambda: _own_totals(stepper, source, position)))
+    shares = stepper.ranks.all_gather(_beside_graphs(stepper, lambda: _own_totals(stepper, source, position)))
     sums = {name: sum(share[name] for share in shares) for name in shares[0]}
     frames = sums.pop("frames")
     return {name: total / frames for name, total in sums.items()}

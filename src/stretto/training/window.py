@@ -76,7 +76,7 @@ class Window:
     def close(self) -> dict[str, float]:
         """Join the ranks' results, report skipped steps, and start afresh. Losses are means."""
         own = self._read(), self._stepper.stopwatch.read()
-        steps_by_rank, stages = zip(*self._stepper.ranks.gather(own), strict=True)
+        steps_by_rank, stages = zip(*self._stepper.ranks.all_gather(own), strict=True)
         series, skipped = defaultdict(list), 0
         for views in zip(*steps_by_rank, strict=True):
             step = views[0]

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
+from stretto.models.attention.model import AttentionModel
 from stretto.models.base import AcousticModel
 from stretto.models.glow_tts.model import GlowTts
 from stretto.models.glow_tts.synthesis import draw_latents
-from stretto.models.tacotrons.base import AttentionModel
 
 
 def forced_log_mel(model: AcousticModel, tokens: Tensor, recorded: Tensor, trained_steps: int) -> Tensor:

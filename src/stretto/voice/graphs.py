@@ -9,7 +9,7 @@ from torch.nn.utils import parametrize
 from stretto.models.base import Model
 from stretto.models.glow_tts.model import GlowTts
 from stretto.models.glow_tts.synthesis import draw_latents, token_ends
-from stretto.models.mb_melgan.generator import MbMelGan
+from stretto.models.mb_melgan.model import MbMelGan
 from stretto.ops.choice import set_tuned
 from stretto.ops.flow_mixing import FlowMixing
 

@@ -5,10 +5,10 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stretto.models.mb_melgan.generator import SLOPE, with_weight_norm
+from stretto.models.mb_melgan.model import SLOPE, with_weight_norm
 from stretto.models.mb_melgan.settings import GROUP_WIDTH, MbMelGanSettings
-from stretto.ops.choice import Contest
-from stretto.ops.conv.grouped import GroupedConv, grouped_contest
+from stretto.ops.choice import Tunable
+from stretto.ops.conv.grouped import GroupedConv, grouped_tunable
 from stretto.ops.conv.sequence import SequenceConv
 from stretto.ops.conv.winograd import WinogradConv
 from stretto.ops.leaky import Leaky
@@ -55,9 +55,9 @@ class Discriminator(nn.Module):
             features.append(scale(x))
         return features
 
-    def contests(self, batch: int, samples: int) -> list[Contest]:
-        contests = []
+    def tunables(self, batch: int, samples: int) -> list[Tunable]:
+        tunables = []
         for alike in zip(*(scale.grouped for scale in self._scales), strict=True):
-            contests.append(grouped_contest(list(alike), batch, samples))
+            tunables.append(grouped_tunable(list(alike), batch, samples))
             samples = -(-samples // alike[0].stride[0])
-        return contests
+        return tunables

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stretto.ops.choice import Contest, TunedModule
+from stretto.ops.choice import Tunable, TunedModule
 from stretto.ops.conv.sequence import as_image, as_sequence
 
 # (x, weight, bias, stride) -> output. The kernel is odd, and half of it is padded on each side.
@@ -70,7 +70,7 @@ class GroupedConv(nn.Conv1d, TunedModule):
         return (FORMS[self.form] if self.tuned else _channels_first)(input, self.weight, self.bias, self.stride[0])
 
 
-def grouped_contest(alike: list[GroupedConv], batch: int, length: int) -> Contest:
+def grouped_tunable(alike: list[GroupedConv], batch: int, length: int) -> Tunable:
     """Times the first of these equally shaped layers on an input of this size; all of them adopt the winner."""
     conv = alike[0]
 
@@ -85,4 +85,4 @@ def grouped_contest(alike: list[GroupedConv], batch: int, length: int) -> Contes
             layer.form = form
 
     name = f"Grouped convolution {conv.in_channels}>{conv.out_channels}/{conv.stride[0]} at {batch} x {length}"
-    return Contest(name, {key: partial(trial, form) for key, form in FORMS.items()}, adopt)
+    return Tunable(name, {key: partial(trial, form) for key, form in FORMS.items()}, adopt)

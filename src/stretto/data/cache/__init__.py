@@ -1,0 +1,1 @@
+"""Features and spellings, computed once and kept on disk."""

@@ -1,0 +1,150 @@
+"""Computing the features that the cache lacks."""
+
+import logging
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from stretto.audio.features import log_mel
+from stretto.audio.settings import AudioSettings
+from stretto.audio.waveform import UnusableAudioError, load_recording
+from stretto.data import limits
+from stretto.data.cache.hashes import ContentHashes, stamp
+from stretto.data.cache.journal import sole_writer
+from stretto.data.cache.paths import digest
+from stretto.data.cache.store import ArrayStore
+from stretto.data.prefetch import ahead
+from stretto.errors import InputError
+from stretto.progress import ProgressLine, clock
+
+log = logging.getLogger(__name__)
+
+# Where files are large, fewer are decoded at once.
+_BYTES_AT_ONCE = 64_000_000
+
+
+class Features(NamedTuple):
+    mels: ArrayStore
+    waveforms: ArrayStore | None
+    keys: dict[str, str]  # by path
+    failures: dict[str, str]
+
+    def has(self, key: str) -> bool:
+        return bool(key) and key in self.mels and (self.waveforms is None or key in self.waveforms)
+
+
+class _Computed(NamedTuple):
+    key: str
+    arrays: tuple[NDArray[np.float32], ...]  # the mel and the waveform, or nothing if the cache has them
+    facts: dict[str, Any]
+
+
+def _compute(path: Path, settings: AudioSettings, features: Features) -> _Computed | str:
+    """A clip's features, or the reason why it has none."""
+    try:
+        if not path.is_file():
+            return f"{path.name}: the file is a broken link, or has gone"
+        if (size := path.stat().st_size) > limits.AUDIO_BYTES:
+            return f"{path.name}: {size / 1e6:.0f} MB is larger than the limit of {limits.AUDIO_BYTES / 1e6:.0f} MB"
+        data = path.read_bytes()
+        key = digest(data)
+        if features.has(key):
+            return _Computed(key, (), {})
+        recording = load_recording(data, settings)
+    except OSError as error:
+        return f"{path.name}: {error.strerror}"
+    except UnusableAudioError as error:
+        return f"{path.name}: {error}"
+    facts = {
+        "samples": len(recording.samples),
+        "rate": recording.source_rate,
+        "channels": recording.source_channels,
+        "peak": round(recording.source_peak, 5),
+        "clipped": round(recording.clipped, 5),
+    }
+    mel = log_mel(torch.from_numpy(recording.samples), settings).numpy()
+    return _Computed(key, (mel, recording.samples[:, None]), facts)
+
+
+def _open(folder: Path, settings: AudioSettings, keep_waveforms: bool) -> Features:
+    def store(kind: str, key: str, width: int) -> ArrayStore:
+        name = f"{kind}-{digest(key.encode())[:12]}"
+        return ArrayStore(folder / name, width, lambda: folder.parent.glob(f"*/{name}"))
+
+    waveforms = store("waveforms", settings.waveform_key(), 1) if keep_waveforms else None
+    return Features(store("mels", settings.model_dump_json(), settings.mel_bands), waveforms, {}, {})
+
+
+def _recall(stamps: dict[str, tuple[str, int]], hashes: ContentHashes, features: Features) -> list[str]:
+    """Note the keys of the clips that are cached, and return the others."""
+    missing = []
+    for path, (now, _) in stamps.items():
+        if features.has(key := hashes.recall(path, now)):
+            features.keys[path] = key
+        else:
+            missing.append(path)
+    return missing
+
+
+def _fill(
+    stamps: dict[str, tuple[str, int]],
+    hashes: ContentHashes,
+    features: Features,
+    settings: AudioSettings,
+    progress: bool,
+) -> None:
+    # Decoding, resampling and the transform all release the GIL. Each worker computes on one thread.
+    threads, started = torch.get_num_threads(), time.monotonic()
+    largest = max((size for _, size in stamps.values() if size <= limits.AUDIO_BYTES), default=0)
+    workers = max(min(threads, _BYTES_AT_ONCE // max(largest, 1)), 1)
+    try:
+        with (
+            features.mels,
+            features.waveforms or nullcontext(),
+            ProgressLine(progress) as line,
+            ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool,
+        ):
+            results = ahead(pool, lambda path: _compute(Path(path), settings, features), stamps, 4 * workers)
+            for done, (path, result) in enumerate(zip(stamps, results, strict=True), 1):
+                if isinstance(result, str):
+                    features.failures[path] = result
+                else:
+                    for store, array in zip((features.mels, features.waveforms), result.arrays, strict=False):
+                        if store is not None:
+                            store.add(result.key, array, result.facts)
+                    features.keys[path] = result.key
+                    hashes.remember(path, stamps[path][0], result.key)
+                left = (time.monotonic() - started) * (len(stamps) / done - 1)
+                line.update(done / len(stamps), f"preparing clip {done}/{len(stamps)}  {clock(left)} left")
+    finally:
+        torch.set_num_threads(threads)
+
+
+def extract_features(
+    folder: Path, paths: Sequence[str], settings: AudioSettings, keep_waveforms: bool, progress: bool
+) -> Features:
+    """`folder` is the dataset's, in the cache. Of several processes, one computes, and the others wait for its work."""
+    stamps = {path: stamp(path) for path in paths}
+    features = _open(folder, settings, keep_waveforms)
+    if not _recall(stamps, ContentHashes(folder), features):
+        return features
+    with sole_writer(folder):
+        hashes, features = ContentHashes(folder), _open(folder, settings, keep_waveforms)
+        if missing := _recall(stamps, hashes, features):
+            _fill({path: stamps[path] for path in missing}, hashes, features, settings, progress)
+            hashes.forget_deleted(stamps)
+            hashes.save()
+            wanted = hashes.all()
+            for store in filter(None, (features.mels, features.waveforms)):
+                try:
+                    store.shed(wanted)
+                except InputError as error:
+                    log.warning("The features of replaced clips stay in the cache. %s", error)
+    return features

@@ -1,0 +1,184 @@
+"""Float32 arrays of one width, by key, in one memory-mapped file that only grows."""
+
+import logging
+import os
+import time
+import uuid
+from collections.abc import Callable, Collection, Iterable
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stretto.data.cache.journal import append_journal, read_journal, sole_writer, write_journal
+from stretto.files import replacing, writing
+
+log = logging.getLogger(__name__)
+
+# The most work that a kill or a full disk can cost. Each commit waits for the disk.
+_COMMIT_SECONDS = 1.0
+_FILE_KEY = ""  # in the index, names the file of arrays
+
+
+class _Shelf:
+    """A store's folder as it stands now. The index names only rows that are safely on disk, and those never change."""
+
+    def __init__(self, folder: Path, width: int) -> None:
+        self.index, self._width = folder / "index.jsonl", width
+        journal = read_journal(self.index)
+        self.file = folder / Path(str(journal.values.pop(_FILE_KEY, "none"))).name
+        try:
+            rows = self.file.stat().st_size // (4 * width)
+        except (OSError, ValueError):
+            rows = 0
+        self.entries: dict[str, Any] = {}  # each is [first row, rows, facts]
+        for key, entry in journal.values.items():
+            match entry:
+                case [int(start), int(count), dict()] if 0 <= start < start + count <= rows:
+                    self.entries[key] = entry
+        self.lost = len(journal.values) - len(self.entries)
+        self.sound = journal.whole and not self.lost and self.file.suffix == ".f32" and rows > 0
+        self.rows = max((start + count for start, count, _ in self.entries.values()), default=0)
+
+    @cached_property
+    def array(self) -> NDArray[np.float32] | None:
+        """Once mapped, the file outlives its deletion."""
+        try:
+            return np.asarray(np.memmap(self.file, np.float32, "r", shape=(self.rows, self._width)))
+        except (OSError, ValueError):
+            return None
+
+
+class ArrayStore:
+    """Add inside `with store:`, which waits for any other writer. What was added can be read after it.
+
+    `lenders` gives the folders of other stores of the same kind, whose arrays are used in place.
+    """
+
+    def __init__(self, folder: Path, width: int, lenders: Callable[[], Iterable[Path]] = tuple) -> None:
+        self._folder, self._width, self._lenders = folder, width, lenders
+        self._own = _Shelf(folder, width)
+        self._borrowed: dict[str, _Shelf] = {}
+        self._added: set[str] = set()
+        self._pending: dict[str, Any] = {}
+        self._file: BinaryIO | None = None
+
+    @cached_property
+    def _on_offer(self) -> dict[str, _Shelf]:
+        shelves = [_Shelf(folder, self._width) for folder in sorted(self._lenders()) if folder != self._folder]
+        return {key: shelf for shelf in shelves for key in shelf.entries}
+
+    def _shelf(self, key: str) -> _Shelf | None:
+        if key in self._own.entries and self._own.array is not None:
+            return self._own
+        if key not in self._borrowed and (shelf := self._on_offer.get(key)) and shelf.array is not None:
+            self._borrowed[key] = shelf
+        return self._borrowed.get(key)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._added or self._shelf(key) is not None
+
+    def _entry(self, key: str) -> tuple[_Shelf, Any]:
+        if (shelf := self._shelf(key)) is None:
+            raise KeyError(key)
+        return shelf, shelf.entries[key]
+
+    def rows(self, key: str) -> int:
+        return self._entry(key)[1][1]
+
+    def facts(self, key: str) -> dict[str, Any]:
+        return self._entry(key)[1][2]
+
+    def __getitem__(self, key: str) -> NDArray[np.float32]:
+        shelf, (start, rows, _) = self._entry(key)
+        assert shelf.array is not None
+        return shelf.array[start : start + rows]
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(sole_writer(self._folder))
+            self._own = own = _Shelf(self._folder, self._width)
+            if own.lost:
+                log.warning("%s is damaged; %d clips will be prepared again.", own.file, own.lost)
+            if not own.sound:
+                # Under a new name if it is empty, so that no reader pairs an old index with new rows.
+                own.file = own.file if own.entries else self._new_file()
+                write_journal(own.index, {_FILE_KEY: own.file.name} | own.entries)
+            self._remove_all_but(own.file)
+            with writing(own.file):
+                self._file = stack.enter_context(own.file.open("ab", buffering=0))
+                self._drop_tail(self._file, own.rows)
+            self._rows, self._committed_at = own.rows, time.monotonic()
+            self._exit = stack.pop_all()
+        return self
+
+    def _new_file(self) -> Path:
+        return self._folder / f"{uuid.uuid4().hex}.f32"
+
+    def _remove_all_but(self, kept: Path) -> None:
+        for path in self._folder.glob("*.f32"):
+            if path != kept:
+                with writing(path):
+                    path.unlink()
+
+    def _drop_tail(self, file: BinaryIO, rows: int) -> None:
+        """Cut off what a killed or failed write left."""
+        if os.fstat(file.fileno()).st_size > rows * self._width * 4:
+            file.truncate(rows * self._width * 4)
+
+    def add(self, key: str, array: NDArray[np.float32], facts: dict[str, Any]) -> None:
+        assert self._file is not None, "add inside 'with store:'"
+        if key in self:
+            return
+        data = memoryview(array.tobytes())
+        with writing(self._own.file):
+            while data:  # on a nearly full disk, a write takes only a part
+                data = data[self._file.write(data) :]
+        self._pending[key] = [self._rows, len(array), facts]
+        self._rows += len(array)
+        self._added.add(key)
+        if time.monotonic() - self._committed_at >= _COMMIT_SECONDS:
+            self._commit()
+
+    def _commit(self) -> None:
+        pending, self._pending = self._pending, {}
+        if pending and self._file is not None:
+            with writing(self._own.file):
+                os.fsync(self._file.fileno())
+            append_journal(self._own.index, pending)
+        self._committed_at = time.monotonic()
+
+    def __exit__(self, *_: object) -> None:
+        with self._exit:
+            file = self._file
+            assert file is not None
+            if self._pending:
+                with writing(self._own.file):  # on a full disk, this makes room for the index
+                    self._drop_tail(file, max(start + rows for start, rows, _ in self._pending.values()))
+            self._commit()
+            self._file = None
+            self._reload()
+
+    def _reload(self) -> None:
+        self._own, self._added = _Shelf(self._folder, self._width), set()
+        vars(self).pop("_on_offer", None)
+        _ = self._own.array  # mapped while no other process can replace it
+
+    def shed(self, wanted: Collection[str]) -> None:
+        """Rewrite the store with only the `wanted` arrays, if the others fill over half of it."""
+        if 2 * sum(entry[1] for key, entry in self._own.entries.items() if key in wanted) >= self._own.rows:
+            return
+        with sole_writer(self._folder):
+            self._reload()
+            entries, rows, path = {}, 0, self._new_file()
+            with replacing(path) as partial, partial.open("wb") as file:
+                for key, (_, count, facts) in self._own.entries.items():
+                    if key in wanted:
+                        file.write(self[key].tobytes())
+                        entries[key], rows = [rows, count, facts], rows + count
+            write_journal(self._own.index, {_FILE_KEY: path.name} | entries)
+            self._reload()
+            self._remove_all_but(path)

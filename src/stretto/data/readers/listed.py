@@ -1,0 +1,193 @@
+"""The clips that a metadata file or a manifest lists."""
+
+import os
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from stretto.data import limits
+from stretto.data.clips import Clip, Corpus, Finding, require_few_clips, transcript_fault
+from stretto.data.readers.columns import Columns
+from stretto.data.readers.delimited import spread
+from stretto.data.readers.locate import AudioFinder, shared_folders, split_name, without_suffix
+from stretto.data.readers.manifest import is_manifest, read_manifest
+from stretto.data.readers.table import Row, Table, read_table
+from stretto.data.settings import ALL_SPEAKERS, DataSettings
+from stretto.display import counted, excerpt, listing
+from stretto.errors import InputError
+from stretto.files import read_text
+
+_SPEAKERS_SHOWN = 20
+
+
+class Listing(NamedTuple):
+    path: Path
+    table: Table
+    columns: Columns
+    audio_column: int
+    finder: AudioFinder
+
+
+class NoAudioNamedError(InputError):
+    """The file is no list of clips, or its clips are elsewhere."""
+
+
+class _Entry(NamedTuple):
+    row: Row
+    id: str
+    text: str
+    files: list[Path]
+
+
+def open_listing(path: Path, attempts: Sequence[tuple[AudioFinder, bool]], settings: DataSettings) -> Listing:
+    """Read the file with the first finder, searching or not, that finds half of its clips; else with the best."""
+    text = read_text(path, limits.METADATA_BYTES)
+    if not text.strip():
+        raise NoAudioNamedError(f"{path}: is empty. Write a line of 'id|text' for each clip.")
+    manifest = read_manifest(path, text) if is_manifest(text) else None
+    best, best_share = None, 0.0
+    for finder, search in attempts:
+        if best and finder is not best.finder:  # a folder that has some of the clips is the dataset's own
+            break
+        find = partial(finder.find, search=search)
+        table = manifest or read_table(path, text, partial(finder.has, search=search))
+        if not table or not table.rows:
+            continue
+        require_few_clips(path, len(table.rows))
+        columns = Columns(path, table)
+        if (column := columns.audio(settings.audio_column, find)) is None:
+            continue
+        sample = spread(table.rows)
+        share = sum(bool(find(row.cells[column])) for row in sample) / len(sample)
+        if share > best_share:
+            best, best_share = Listing(path, table, columns, column, finder), share
+        if share >= 0.5:
+            break
+    if best is None:
+        raise NoAudioNamedError(
+            f"{path}: no line names an audio file in or below {attempts[0][0].root}; the first is"
+            f" {excerpt(text.lstrip().partition(chr(10))[0], 60)}. Write each line as 'id|text', for a clip at"
+            " wavs/id.wav, or name the clips' folder with --set data.audio_folder=DIR."
+        )
+    return best
+
+
+def _ids(names: Sequence[str]) -> list[str]:
+    """File names without their extension, and with their folders only where those tell clips apart."""
+    split = [(folder, without_suffix(base)) for folder, base in map(split_name, names)]
+    homes: dict[str, str] = {}
+    if all(homes.setdefault(stem, folder) == folder for folder, stem in split if folder):
+        return [stem for _, stem in split]
+    shared = shared_folders(f"{folder}/" for folder, _ in split if folder)
+    return [f"{folder}/{stem}"[shared:] if folder else stem for folder, stem in split]
+
+
+def _faulted(entry: _Entry, cause: str) -> _Entry:
+    return entry._replace(row=entry.row._replace(fault=entry.row.fault or f"{entry.row.place} {cause}"))
+
+
+def _of_one_speaker(path: Path, entries: list[_Entry], column: int | None, wanted: str) -> list[_Entry]:
+    """Rows that name no speaker stay too, to be reported."""
+    if column is None:
+        if wanted:
+            raise InputError(f"{path}: names no speakers, but data.speaker is {excerpt(wanted)}. Leave it unset.")
+        return entries
+    names = [unicodedata.normalize("NFC", entry.row.cells[column]) for entry in entries]
+    speakers = Counter(name for name, e in zip(names, entries, strict=True) if e.text and not e.row.fault and name)
+    wanted = unicodedata.normalize("NFC", wanted)
+    if wanted in speakers:
+        return [
+            entry if name == wanted else _faulted(entry, "names no speaker")
+            for name, entry in zip(names, entries, strict=True)
+            if name == wanted or name not in speakers
+        ]
+    if wanted or len(speakers) > 1:
+        lines = [f"'{name}' ({counted(count, 'clip')})" for name, count in speakers.most_common()]
+        raise InputError(
+            f"{path}: has {f'no speaker {excerpt(wanted)}' if wanted else counted(len(speakers), 'speaker')}."
+            f" Choose one with --set data.speaker=NAME, or, if these are all one voice, data.speaker='{ALL_SPEAKERS}':"
+            + listing(lines, _SPEAKERS_SHOWN)
+        )
+    return entries
+
+
+def _fault(entry: _Entry, offset_column: int | None, needs_text: bool) -> str:
+    row = entry.row
+    if row.fault:
+        return row.fault
+    if not entry.files:
+        return f"its audio file is missing ({row.place})"
+    if len(entry.files) > 1:
+        first, second = (file.relative_to(os.path.commonpath(entry.files)) for file in entry.files[:2])
+        return f"it could be {first} or {second}; choose a folder with data.audio_folder ({row.place})"
+    if offset_column is not None and row.cells[offset_column].strip("0.,"):
+        return f"it is a part of a longer file, by its offset; cut it into a file of its own ({row.place})"
+    fault = transcript_fault(entry.text) if needs_text else ""
+    return fault and f"{fault} ({row.place})"
+
+
+def _entries(source: Listing, text_columns: Sequence[int]) -> list[_Entry]:
+    rows = source.table.rows
+    names = [row.cells[source.audio_column] for row in rows]
+    return [
+        _Entry(row, name or row.place, next((row.cells[c] for c in text_columns if row.cells[c]), ""), files)
+        for row, name, files in zip(rows, _ids(names), source.finder.find_all(names), strict=True)
+    ]
+
+
+def _set_aside_strays(entries: list[_Entry], corpus: Corpus) -> list[_Entry]:
+    """A line of bare words may be the end of the transcript above it, which an editor wrapped."""
+    kept: list[_Entry] = []
+    for entry in entries:
+        row = entry.row
+        if row.width == 1 and not entry.files and not row.fault and (" " in row.cells[0] or row.cells[0][-1] in ".!?"):
+            corpus.skipped.append(Finding(row.place, f"it names no clip: {excerpt(row.cells[0])}"))
+            if kept:
+                corpus.doubtful.append(Finding(kept[-1].id, f"its transcript may go on in {row.place}"))
+        else:
+            kept.append(entry)
+    return kept
+
+
+def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Corpus:
+    path, table, columns = source.path, source.table, source.columns
+    corpus = Corpus(path)
+    try:
+        texts = columns.texts(settings.text_column, source.audio_column)
+    except InputError:
+        if needs_text or settings.text_column:
+            raise
+        texts = []  # a vocoder does without
+    if needs_text and len(table.rows[0].cells) > 2:
+        corpus.notes.append(f"The transcripts are from {columns.label(texts[0])}.")
+
+    entries = _set_aside_strays(_entries(source, texts), corpus)
+    if settings.speaker != ALL_SPEAKERS and (needs_text or settings.speaker):  # a vocoder may learn from many
+        everyone, column = len(entries), columns.speaker(settings.speaker, [source.audio_column, *texts])
+        entries = _of_one_speaker(path, entries, column, settings.speaker)
+        if len(entries) < everyone:
+            corpus.notes.append(f"Left out {counted(everyone - len(entries), 'clip')} of other speakers.")
+
+    offset = next((column for column, name in enumerate(table.header) if name.lower() == "offset"), None)
+    usual_width = Counter(row.width for row in table.rows).most_common(1)[0][0]
+    by_file: dict[str, list[_Entry]] = defaultdict(list)
+    for entry in entries:
+        if fault := _fault(entry, offset, needs_text):
+            corpus.skipped.append(Finding(entry.id, fault))
+        else:
+            by_file[str(entry.files[0])].append(entry)
+    for first, *others in by_file.values():
+        if rival := next((other for other in others if needs_text and other.text != first.text), None):
+            reason = f"{first.row.place} and {rival.row.place} give it different transcripts"
+            corpus.skipped += [Finding(entry.id, reason) for entry in (first, *others)]
+            continue
+        corpus.clips.append(Clip(first.id, first.text, first.files[0]))
+        corpus.skipped += [Finding(e.id, f"{e.row.place} repeats the clip of {first.row.place}") for e in others]
+        corpus.repeats += len(others)
+        if first.row.width != usual_width and len(texts) == 1 and not table.header and any(first.row.cells[2:]):
+            reason = f"{first.row.place} has {first.row.width} columns where most have {usual_width}"
+            corpus.doubtful.append(Finding(first.id, reason))
+    return corpus

@@ -1,0 +1,103 @@
+"""Recordings that no file lists, each with its transcript in a text file of the same name."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from stretto.data import limits
+from stretto.data.clips import Clip, Corpus, Finding, require_few_clips, transcript_fault
+from stretto.data.readers.locate import Folder, fold, shared_folders, without_suffix
+from stretto.display import counted
+from stretto.errors import InputError
+from stretto.files import read_guessing
+
+# In order of preference. LibriTTS has the first and the third.
+_ENDINGS = (".normalized.txt", ".txt", ".original.txt", ".lab")
+_TIMED = re.compile(r"\s*(0[.\d]*\s+\d[.\d]*\s+\S|\[?[\d:.,]+\s*-->)|(\s*\d[.\d]*\s+\d[.\d]*\s+\S.*\n){2}")
+
+
+class Recording(NamedTuple):
+    id: str
+    path: Path
+    transcripts: list[Path]  # one, unless it is missing or could be several
+
+
+def transcript_stem(name: str) -> tuple[str, int] | None:
+    """The folded stem of the clip that a file could transcribe, and its rank among that clip's files."""
+    folded = fold(name)
+    ending = max((ending for ending in _ENDINGS if folded.endswith(ending)), key=len, default=None)
+    return None if ending is None else (without_suffix(folded.removesuffix(ending)), _ENDINGS.index(ending))
+
+
+def _nearest(folder: Path, transcripts: Sequence[Path], siblings: bool) -> list[Path]:
+    """Where a name recurs, the folders must agree too: `wav/ann` with `txt/ann`, or `ann/wav` with `ann/txt`."""
+    return [path for path in transcripts if path.parent.name == folder.name] or [
+        path for path in transcripts if siblings and path.parent.parent == folder.parent
+    ]
+
+
+def pair_up(root: Path, audio: Sequence[Folder], everywhere: Sequence[Folder]) -> list[Recording]:
+    """A transcript is beside its clip, or else in a folder that holds no audio, as `txt/` is to `wav/`."""
+    texts: dict[Path, dict[str, str]] = defaultdict(dict)
+    apart: dict[str, list[Path]] = defaultdict(list)
+    for folder in everywhere:
+        ranked = [(rank, name) for name in folder.others if (rank := transcript_stem(name))]
+        for (stem, _), name in sorted(ranked, reverse=True):
+            texts[folder.path][stem] = name
+        for stem, name in texts[folder.path].items() if not folder.audio else ():
+            apart[stem].append(folder.path / name)
+    namesakes = Counter(stem for folder in everywhere for stem in folder.audio)
+    require_few_clips(root, sum(len(folder.audio) for folder in audio))
+
+    recordings = []
+    for folder in audio:
+        prefix = "".join(f"{part}/" for part in folder.path.relative_to(root).parts)
+        for stem, names in sorted(folder.audio.items()):
+            found = apart.get(stem, [])
+            if stem in texts[folder.path]:
+                found = [folder.path / texts[folder.path][stem]]
+            elif len(found) > 1 or namesakes[stem] > 1:
+                found = _nearest(folder.path, found, siblings=namesakes[stem] <= len(found))
+            for spelling in sorted({without_suffix(name) for name in names}):  # one clip, in however many formats
+                recordings.append(Recording(prefix + spelling, folder.path / str(folder.file_for(spelling)), found))
+    return recordings
+
+
+def _transcript(recording: Recording) -> tuple[str, str, bool]:
+    """The text, what is wrong with it, and whether its encoding was guessed."""
+    if len(recording.transcripts) != 1:
+        choices = " or ".join(map(str, recording.transcripts[:2]))
+        return "", f"its transcript could be {choices}" if choices else "it has no .txt or .lab file", False
+    try:
+        text, guessed = read_guessing(recording.transcripts[0], limits.LINE_CHARACTERS)
+    except InputError as error:
+        return "", str(error), False
+    if _TIMED.match(text + "\n"):
+        return "", f"{recording.transcripts[0].name} holds timed labels, not a plain transcript", False
+    text = re.sub(r"\s*\n\s*", " ", text.strip())
+    return text, transcript_fault(text), guessed
+
+
+def read_sidecars(root: Path, recordings: Sequence[Recording], needs_text: bool) -> Corpus:
+    corpus, guesses = Corpus(root), 0
+    shared = shared_folders(recording.id for recording in recordings)
+    for recording in recordings:
+        text, fault, guessed = _transcript(recording)
+        guesses += guessed
+        if fault and needs_text:
+            corpus.skipped.append(Finding(recording.id[shared:], fault))
+        else:
+            corpus.clips.append(Clip(recording.id[shared:], "" if fault else text, recording.path))
+    if not needs_text:
+        return corpus
+    corpus.notes.append("The transcripts are from a text file for each clip.")
+    if guesses:
+        corpus.notes.append(f"Read {counted(guesses, 'transcript')} as Windows-1252, for not being UTF-8.")
+    if (folders := len({clip.id.rpartition("/")[0] for clip in corpus.clips})) > 1:
+        corpus.notes.append(
+            f"The clips of {folders:,} folders are taken as one voice. If they are different speakers, choose one"
+            " with --set data.audio_folder=DIR."
+        )
+    return corpus

@@ -1,0 +1,223 @@
+"""Taking the doctor's measurements, in order and within its time."""
+
+import socket
+import time
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from stretto.data.dataset import Dataset
+from stretto.doctor.machine import examine_machine, product_rate
+from stretto.doctor.measurements import Change, Examination, Pace, Profile, Setup, Trial
+from stretto.doctor.probe import Probe, find_probe
+from stretto.doctor.profile import profile_step
+from stretto.doctor.speed import peak_bytes, time_steps
+from stretto.doctor.trials import changed, quietly, reduction_factor, run_trials
+from stretto.jobs.train import load_on_every_rank
+from stretto.ops.tf32 import tf32
+from stretto.progress import ProgressLine
+from stretto.ranks.group import ALONE, Ranks
+from stretto.ranks.launcher import launch
+from stretto.ranks.place import place_from
+from stretto.runs.checkpoints import RunState
+from stretto.setup.assemble import Assembly, assemble
+from stretto.setup.configure import RunConfig
+from stretto.setup.start import cover_alphabet
+from stretto.training.budget import Budget
+from stretto.training.cuda_graphs import CudaRecorder
+from stretto.training.schedule import Position
+from stretto.training.step import Stepper
+
+# In seconds.
+_PACE, _PACE_TRIAL = 15.0, 5.0
+_SLOWEST_STEP_TIMED = 40.0
+_LAST_TRIAL_BEGINS = {"cpu": 80.0, "cuda": 240.0}  # on a GPU a variant may need compiling and checking
+_WORTH_A_TRIAL = 0.1  # of a step
+
+
+@dataclass(frozen=True)
+class Request:
+    dataset: Path
+    config: RunConfig
+    probe_share: float | None
+    trace: Path | None
+    progress: bool
+
+
+def _assemble(request: Request, ranks: Ranks) -> tuple[Assembly, Dataset]:
+    dataset = load_on_every_rank(request.config, request.dataset, ranks, request.progress)
+    return assemble(cover_alphabet(request.config, dataset, resuming=False), dataset, ranks), dataset
+
+
+def _pace_on(request: Request, ranks: Ranks) -> Pace:
+    with quietly(), tf32(True):
+        assembly = _assemble(request, ranks)[0]
+        return time_steps(assembly.stepper, assembly.training, assembly.config.train, _PACE_TRIAL)
+
+
+class _Visit:
+    """The pace is taken on all ranks together. Then rank 0 alone looks closer, while the others wait."""
+
+    def __init__(
+        self, request: Request, ranks: Ranks, assembly: Assembly, dataset: Dataset, line: ProgressLine
+    ) -> None:
+        self.request, self.ranks, self.assembly, self.dataset, self._line = request, ranks, assembly, dataset, line
+        self.settings, self.device = assembly.config.train, assembly.stepper.device
+        self.ranks_here = ranks.all_gather(socket.gethostname()).count(socket.gethostname())
+        self._started = time.perf_counter()
+        self.alone = assembly.stepper if ranks.world_size == 1 else self._stepper(assembly.config, ALONE)
+
+    def _stepper(self, config: RunConfig, ranks: Ranks) -> Stepper:
+        recipe, path = self.assembly.stepper.recipe, self.assembly.path
+        stepper = Stepper(recipe, config.train, self.device, ranks)
+        recipe.use_tuned_paths(path.tuned, path.kernels)
+        if path.graphs:
+            stepper.use_graphs(CudaRecorder())
+        return stepper
+
+    def begin(self, task: str) -> bool:
+        spent = (time.perf_counter() - self._started) / _LAST_TRIAL_BEGINS[self.device.type]
+        self._line.update(min(0.9 * spent, 0.99), task)
+        return spent < 1
+
+    def _pace(self, probe: Probe) -> Pace:
+        show = partial(self.begin, "timing real steps")
+        show()
+        timing = probe.time(self.alone, Position(0))
+        seconds = self.ranks.all_reduce_max([timing.seconds * self.settings.accumulate])[0]
+        if seconds <= _SLOWEST_STEP_TIMED:
+            return time_steps(self.assembly.stepper, self.assembly.training, self.settings, _PACE, show)
+        plan = self.assembly.training.plan
+        return Pace(
+            steps=0,
+            frames_per_second=plan.real_frames / len(plan) * self.settings.accumulate / seconds,
+            step_seconds=seconds,
+            stages_by_rank=self.ranks.all_gather(timing.stages),
+            peak_bytes=peak_bytes(self.device),
+        )
+
+    def _joint_trials(self, pace: Pace) -> list[Trial]:
+        """Those that need the loaders or the other ranks."""
+        config, trials = self.assembly.config, []
+        data, talk = self.ranks.broadcast((pace.share("data"), pace.share("communication")))
+        ideas: list[tuple[Change, Any]] = [("loaders", min(4 * self.settings.loaders, 64))] * (data >= _WORTH_A_TRIAL)
+        if talk >= _WORTH_A_TRIAL and self.settings.exchange == "fp32":
+            ideas.append(("exchange", "bf16"))
+        for key, value in ideas:
+            self.begin(f"trying train.{key}={value}")
+            variant = changed(config, "train", **{key: value})
+            tried = time_steps(self._stepper(variant, self.ranks), self.assembly.training, variant.train, _PACE_TRIAL)
+            gain = tried.frames_per_second / pace.frames_per_second
+            trials.append(Trial(change=key, fix=f"--set train.{key}={value}", gain=gain))
+        return trials
+
+    def _device_trial(self, pace: Pace, devices: int) -> Trial:
+        """On one device it keeps this rank's threads, so that it tells the scaling efficiency."""
+        if devices == 1:
+            tried = _pace_on(self.request, ALONE)
+        else:
+            tried = launch(
+                devices, partial(_pace_on, Request(self.request.dataset, self.assembly.config, None, None, False))
+            )
+        gain = tried.frames_per_second / pace.frames_per_second
+        return Trial(change="devices", fix=f"--devices {devices}", gain=gain, factor=devices / self.ranks.world_size)
+
+    def _phases(self) -> tuple[list[int], int]:
+        """The step at which each phase of a new run begins, and the run's steps (0 under a limit in minutes)."""
+        recipe = self.alone.recipe
+        steps = Budget(
+            self.settings, RunState(batches_per_epoch=len(self.assembly.training.plan), data_fingerprint="", config={})
+        ).steps
+        starts, horizon = [0], range(steps or 10**9)
+        while True:
+            phase = recipe.phase(Position(starts[-1]))
+            following = bisect_left(horizon, True, starts[-1], key=lambda step: recipe.phase(Position(step)) != phase)
+            if following == len(horizon):
+                return starts, steps
+            starts.append(following)
+
+    def _profiles(self, probe: Probe, pace: Pace) -> tuple[list[Profile], float]:
+        """And the seconds that a whole run takes."""
+        (starts, steps), seconds, profiles = self._phases(), [], list[Profile]()
+        for start in reversed(starts):  # so that the trials find the first phase warm
+            position = Position(start)
+            if len(starts) > 1:
+                probe.warm_up(self.alone, position)
+            timings = [probe.time(self.alone, position).seconds]
+            while len(timings) < 5 and sum(timings) * probe.true_share < 1:
+                timings.append(probe.time(self.alone, position).seconds)
+            seconds.append(min(timings))
+            if start == 0 or (start == starts[-1] and len(self.alone.recipe.parts) > 1):
+                profiles.insert(
+                    0, profile_step(self.alone, probe, position, seconds[-1], None if profiles else self.request.trace)
+                )
+        extra = [(each - seconds[-1]) / seconds[-1] for each in reversed(seconds)]
+        computing = pace.step_seconds - pace.stage("data") - pace.stage("communication")
+        if probe.true_share < 1:  # scaling a probe up counts its fixed costs too often, and whole steps are known
+            scale = min(computing / self.settings.accumulate / seconds[-1], 1)
+            profiles = [each.model_copy(update={"seconds": each.seconds * scale}) for each in profiles]
+        lengths = [end - start for start, end in zip(starts, [*starts[1:], steps], strict=True)]
+        whole_run = sum(n * (pace.step_seconds + more * computing) for n, more in zip(lengths, extra, strict=True))
+        return profiles, whole_run if steps else 60 * self.settings.minutes
+
+    def examine(self) -> Examination | None:
+        """None on all ranks but the first."""
+        assembly, plan = self.assembly, self.assembly.training.plan
+        self.begin("warming up")
+        hop, r = assembly.config.audio.hop_length, reduction_factor(assembly.config)
+        probe = find_probe(self.alone, assembly.training, hop, r, self.request.probe_share)
+        pace = self._pace(probe)
+        trials = self._joint_trials(pace)
+        if assembly.stepper.graphs is not None:
+            assembly.stepper.graphs.release()
+        if not self.ranks.leads:
+            return None
+        self.begin("profiling a step")
+        precision = assembly.precisions["model"].precision
+        machine = examine_machine(self.device, precision, self.ranks_here)
+        profiles, run_seconds = self._profiles(probe, pace)
+        more, untried = run_trials(assembly, self.alone, probe, self.dataset, self.ranks_here, self.begin)
+        devices = (
+            1
+            if self.ranks.world_size > 1
+            else machine.visible_gpus
+            if machine.gpu
+            else min(machine.threads, machine.cores, 4)
+        )
+        if devices != self.ranks.world_size and (devices == 1 or place_from() is None):
+            if pace.step_seconds < _PACE_TRIAL / 2 and self.begin(f"trying --devices {devices}"):
+                more.append(self._device_trial(pace, devices))
+            else:
+                untried.append(f"--devices {devices}: steps this long need more time")
+        rate = max(machine.product_rate, product_rate(self.device, precision))  # the first may have met a busy moment
+        setup = Setup(
+            family=assembly.config.family,
+            size=assembly.config.size,
+            path=str(assembly.path),
+            precisions={name: choice.precision for name, choice in assembly.precisions.items()},
+            ranks=self.ranks.world_size,
+            clips=plan.clips / len(plan) * self.settings.accumulate,
+            padding=plan.padding,
+            epoch_frames=plan.real_frames,
+        )
+        self._line.update(1, "done")
+        return Examination(
+            machine=machine.model_copy(update={"product_rate": rate}),
+            setup=setup,
+            pace=pace,
+            probe_share=probe.true_share,
+            transfer_seconds=probe.transfer_seconds(self.device),
+            profiles=profiles,
+            run_seconds=run_seconds,
+            trials=trials + more,
+            untried=untried,
+        )
+
+
+def examine(request: Request, ranks: Ranks) -> Examination:
+    with tf32(True):
+        assembly, dataset = _assemble(request, ranks)
+        with ProgressLine(request.progress and ranks.leads) as line:
+            return ranks.broadcast(_Visit(request, ranks, assembly, dataset, line).examine())

@@ -1,0 +1,94 @@
+"""The symbol of each row of an embedding. Special tokens go by Stretto's names, and an unused row by ""."""
+
+import string
+
+from stretto.errors import InputError
+from stretto.formats.coqui.versions import Era
+from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint
+from stretto.formats.key_map import KeyMap
+
+_LETTERS = string.ascii_uppercase + string.ascii_lowercase
+_PUNCTUATION = "!'(),-.:;? "
+_FIRST_PHONEMES = (
+    "abcdefhijklmnopqrstuvwxyzæçðøħŋœǀǁǂǃɐɑɒɓɔɕɖɗɘəɚɛɜɞɟɠɡɢɣɤɥɦɧɨ"
+    "ɪɫɬɭɮɯɰɱɲɳɴɵɶɸɹɺɻɽɾʀʁʂʃʄʈʉʊʋʌʍʎʏʐʑʒʔʕʘʙʛʜʝʟʡʢˈˌːˑ˞βθχᵻⱱ"
+)
+# The default inventory grew twice.
+_LATER_PHONEMES = _FIRST_PHONEMES + "ʲ"
+_CURRENT_PHONEMES = _LATER_PHONEMES + "\u0303"
+_SPECIALS = {"pad": "pad", "eos": "end", "bos": "start", "blank": "blank"}
+_KNOWN_CLASSES = ("", "ipaphonemes", "graphemes", "basecharacters", "basevocabulary")
+
+
+def _current(key_map: KeyMap, phonemes: bool) -> list[str]:
+    if all(key_map.get(key) in (None, {}) for key in key_map.under("characters") if key != "characters"):
+        return [*_SPECIALS.values(), *sorted(_CURRENT_PHONEMES if phonemes else _LETTERS), *_PUNCTUATION]
+    tokens = {ours: key_map.get(f"characters.{key}") for key, ours in _SPECIALS.items()}
+    if not key_map.has("characters.pad"):
+        tokens["pad"] = "<PAD>"
+    if listed := key_map.get("characters.vocab_dict"):
+        if not isinstance(listed, list) or not all(isinstance(symbol, str) for symbol in listed):
+            raise key_map.invalid("characters.vocab_dict", "Give a list of symbols")
+        names = {str(token): name for name, token in tokens.items() if token}
+        return [names.get(symbol, symbol * (len(symbol) == 1)) for symbol in listed]
+    kind = key_map.name("characters.characters_class", "IPAPhonemes" if phonemes else "Graphemes")
+    alphabet = key_map.text("characters.characters", "")
+    if kind.endswith("ipaphonemes"):
+        alphabet = key_map.text("characters.phonemes", alphabet)
+    symbols = list(dict.fromkeys(alphabet) if key_map.flag("characters.is_unique", True) else alphabet)
+    if key_map.flag("characters.is_sorted", True):
+        symbols.sort()
+    return [*(name for name, token in tokens.items() if token), *symbols, *key_map.text("characters.punctuations", "")]
+
+
+def _old(key_map: KeyMap, phonemes: bool, default_inventory: str) -> list[str]:
+    inventory = key_map.text("characters.phonemes", "" if key_map.has("characters.characters") else default_inventory)
+    sounds = sorted(set(inventory) if key_map.flag("characters.unique", True) else inventory)
+    if phonemes:
+        return ["pad", "end", "start", *sounds, *key_map.text("characters.punctuations", _PUNCTUATION)]
+    return ["pad", "end", "start", *key_map.text("characters.characters", _LETTERS + _PUNCTUATION), *[""] * len(sounds)]
+
+
+def _fitting(key_map: KeyMap, candidates: list[list[str]], checkpoint: CoquiCheckpoint) -> list[str]:
+    name, rows = checkpoint.embedding_rows()
+    for candidate in candidates:
+        if len(candidate) == rows:
+            return candidate
+    if len(candidates[0]) < rows == key_map.integer("num_chars", 0):
+        return candidates[0] + [""] * (rows - len(candidates[0]))
+    raise InputError(
+        f"{checkpoint.path}: tensor {name} has {rows} rows, but the characters and use_phonemes of {key_map.path} make"
+        f" {len(candidates[0])} symbols. Give the config that was saved beside the checkpoint."
+    )
+
+
+def translate_vocabulary(key_map: KeyMap, era: Era, checkpoint: CoquiCheckpoint | None) -> list[str]:
+    phonemes = bool(key_map.settings["text.phonemes"])
+    current, old = (
+        [_current(key_map, phonemes)],
+        [_old(key_map, phonemes, x) for x in (_LATER_PHONEMES, _FIRST_PHONEMES)],
+    )
+    candidates = current + old if era is Era.CURRENT else old + current
+    if key_map.settings["text.blanks"]:  # a table that has no blank gives it the next id
+        candidates = [candidate + ["blank"] * ("blank" not in candidate) for candidate in candidates]
+    vocabulary = candidates[0] if checkpoint is None else _fitting(key_map, candidates, checkpoint)
+
+    specials = [name for name in vocabulary if len(name) > 1 and name != "pad"]
+    key_map.put("text.special_tokens", ["pad", *specials], *(f"characters.{key}" for key in _SPECIALS))
+    # A symbol that is listed twice has its later id.
+    symbols = "".join(reversed(dict.fromkeys(name for name in reversed(vocabulary) if len(name) == 1)))
+    keys = ("characters", "phonemes", "punctuations", "vocab_dict", "is_unique", "unique", "is_sorted")
+    note = "symbols that the data adds get rows of their own"
+    key_map.put(
+        "text.symbols", symbols, "characters.characters_class", *(f"characters.{key}" for key in keys), note=note
+    )
+    if key_map.name("characters.characters_class", "").rpartition(".")[2] not in _KNOWN_CLASSES:
+        note = "symbols take the ids that Coqui's own classes would give them"
+        key_map.unsupported(note, "characters.characters_class", changes_model=key_map.has_weights)
+    if key_map.flag("characters.is_unique", True) and not key_map.flag("characters.is_sorted", True):
+        note = (
+            "with is_unique on and is_sorted off, Coqui orders the symbols by chance each time; they are kept as listed"
+        )
+        key_map.unsupported(note, "characters.is_sorted", changes_model=key_map.has_weights)
+    key_map.unneeded("it follows from the symbols", "num_chars")
+    return vocabulary

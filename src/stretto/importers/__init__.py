@@ -1,1 +1,0 @@
-"""Other toolkits' configs and checkpoints, as Stretto's settings and weights."""

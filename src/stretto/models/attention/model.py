@@ -1,0 +1,82 @@
+"""Teacher forcing and synthesis, for a decoder that makes r frames at each step from the frames before."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from stretto.audio.settings import AudioSettings
+from stretto.models.attention.settings import AttentionModelSettings
+from stretto.models.base import AcousticModel, Spoken
+from stretto.models.layers import Prenet
+from stretto.ops.ragged import length_mask
+from stretto.ops.tacotron2_decoder.module import Decoder
+from stretto.ops.tacotron_decoder.module import GruDecoder
+
+
+class Prediction(NamedTuple):
+    """Features are scaled, and everything is zero at padding."""
+
+    coarse: Tensor  # (batch, frames, mel bands), before the postnet
+    refined: Tensor  # after it: mels in Tacotron2, and all frequency bins in Tacotron
+    stop_logits: Tensor  # (batch, steps)
+    alignments: Tensor  # (batch, steps, tokens)
+
+
+class AttentionModel(AcousticModel):
+    prenet: Prenet
+    decoder: Decoder | GruDecoder
+
+    def __init__(self, settings: AttentionModelSettings, audio: AudioSettings, symbols: int) -> None:
+        super().__init__(settings, audio, symbols)
+        self.settings, self.bands = settings, audio.mel_bands
+
+    @abstractmethod
+    def encode(self, tokens: Tensor, token_counts: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def refine(self, coarse: Tensor, frame_counts: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def spoken(self, coarse: Tensor, refined: Tensor) -> Spoken:
+        """One clip's scaled features as what a vocoder takes."""
+
+    def _frames_seen(self, mels: Tensor, r: int, first_step: int, steps: int) -> Tensor:
+        """The prenet's input (batch, steps, size) for these steps. Frames before the clip are zero."""
+        lags = self.settings.lags(r)
+        padded = F.pad(mels, (0, 0, max(lags), 0))
+        starts = (first_step * r + max(lags) - lag for lag in lags)
+        return torch.cat([padded[:, start::r][:, :steps] for start in starts], 2)
+
+    def forward(self, tokens: Tensor, token_counts: Tensor, mels: Tensor, frame_counts: Tensor, r: int) -> Prediction:
+        """Teacher-forced prediction of scaled `mels` (batch, frames, mel bands)."""
+        frames = mels.shape[1]
+        steps, step_counts = -(-frames // r), (frame_counts + r - 1) // r
+        inputs = self.prenet(self._frames_seen(mels, r, 0, steps), length_mask(step_counts, steps))
+        decoded = self.decoder(inputs, step_counts, self.encode(tokens, token_counts), token_counts)
+        coarse = decoded.frames[..., : r * self.bands].reshape(-1, steps * r, self.bands)[:, :frames]
+        coarse = coarse * length_mask(frame_counts, frames)[..., None]
+        return Prediction(coarse, self.refine(coarse, frame_counts), decoded.stop_logits, decoded.alignments)
+
+    def speak(self, tokens: Tensor, trained_steps: int) -> Spoken:
+        settings, cell = self.settings, self.decoder.cell
+        r = settings.r_at(max(trained_steps - 1, 0))
+        memory = self.encode(tokens[None], tokens.new_tensor([len(tokens)]))
+        keys, state = cell.attention.keys(memory), cell.start(memory)
+        positions = torch.arange(len(tokens), device=tokens.device)[None]
+        visible, one_step = positions >= 0, positions[:, :1] == 0
+        coarse, stopped = memory.new_zeros(1, 0, self.bands), False
+        for step in range(-(-settings.max_frames_per_token * len(tokens) // r)):
+            if settings.windowing:
+                peak = state.attention.weights.argmax()
+                visible = (positions >= peak - settings.window_back) & (positions <= peak + settings.window_ahead)
+            x = self.prenet(self._frames_seen(coarse, r, step, 1), one_step)[:, 0]
+            output, stop_logit, state = cell(x, memory, keys, visible, state)
+            coarse = torch.cat([coarse, output.view(1, -1, self.bands)[:, :r]], 1)
+            # No speech has fewer frames than tokens; a stop before then mistakes opening silence for the end.
+            if stopped := coarse.shape[1] >= len(tokens) and stop_logit.sigmoid().item() > settings.stop_threshold:
+                break
+        refined = self.refine(coarse, tokens.new_tensor([coarse.shape[1]]))
+        return self.spoken(coarse[0], refined[0])._replace(cut_off=not stopped)

@@ -1,0 +1,124 @@
+"""What the Tacotrons' recipes share. Their phase is the reduction factor."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+from torch import Tensor
+from torch.nn import functional as F
+
+from stretto.audio.settings import AudioSettings
+from stretto.data.batches import Batch, BatchSource, Lengths
+from stretto.models.attention.model import AttentionModel, Prediction
+from stretto.models.attention.settings import AttentionModelSettings
+from stretto.models.layers import diagonal_distance
+from stretto.ops.precision import widened
+from stretto.ops.ragged import length_mask
+from stretto.training.recipe import Part, Recipe, Terms
+from stretto.training.schedule import Position
+from stretto.training.settings import TrainSettings
+
+
+class AttentionTraining(TrainSettings):
+    loss_masking: bool = Field(True, description="Leave padding out of the losses. Off, it is learnt as silence.")
+    decoder_weight: PositiveFloat = Field(1.0, description="Weight of the loss on the decoder's frames.")
+    postnet_weight: PositiveFloat = Field(1.0, description="Weight of the loss on the postnet's frames.")
+    stop_positive_weight: PositiveFloat = Field(5.0, description="Weight of the last step in the stop loss.")
+    guided_attention: NonNegativeFloat = Field(0.3, description="Weight of the loss on off-diagonal attention.")
+    guided_attention_width: PositiveFloat = Field(0.2, description="Its tolerance, as a share of the text.")
+    coverage: NonNegativeFloat = Field(0.0, description="Weight of the loss on tokens that attention skips.")
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum() / mask.sum()
+
+
+def off_diagonal_mass(alignments: Tensor, step_counts: Tensor, token_counts: Tensor, width: float) -> Tensor:
+    """Guided attention (Tachibana et al., 2018): each real step's attention, weighted by distance from the diagonal."""
+    _, steps, tokens = alignments.shape
+    penalty = 1 - torch.exp(diagonal_distance(step_counts, steps, token_counts, tokens).square() / (-2 * width**2))
+    return masked_mean((alignments * penalty).sum(2), length_mask(step_counts, steps))
+
+
+def skipped_share(alignments: Tensor, step_counts: Tensor, token_counts: Tensor) -> Tensor:
+    """How far the tokens fall short of half an even share of the attention, from 0 to 1."""
+    real_steps = length_mask(step_counts, alignments.shape[1])[..., None]
+    received = (alignments * real_steps).sum(1) * (token_counts / step_counts)[:, None]
+    return masked_mean(torch.relu(1 - 2 * received).square(), length_mask(token_counts, alignments.shape[2]))
+
+
+class AttentionRecipe(Recipe):
+    train_settings = AttentionTraining
+    model_type: ClassVar[type[AttentionModel]]
+
+    def __init__(
+        self, model: AttentionModelSettings, train: AttentionTraining, audio: AudioSettings, symbols: int
+    ) -> None:
+        self.model, self.settings, self.audio = self.model_type(model, audio, symbols), train, audio
+        self.parts = {"model": Part(self.model, train.optimizer)}
+
+    @abstractmethod
+    def errors(self, prediction: Prediction, mels: Tensor, batch: Batch) -> Terms:
+        """Each spectrogram's error (batch, frames, bands), given the scaled `mels`."""
+
+    def initialise(self, source: BatchSource) -> None:
+        self.model.scaler.fit(source.sample_frames())
+
+    def phase(self, position: Position) -> int:
+        return self.model.settings.r_at(position.steps_done)
+
+    def _predict(self, batch: Batch, frame_counts: Tensor, r: int) -> tuple[Prediction, Tensor]:
+        target = self.model.scaler(batch.mels)
+        with self.parts["model"].autocast():
+            prediction = self.model(batch.tokens, batch.token_counts, target, frame_counts, r)
+        return Prediction(*map(widened, prediction)), target
+
+    def counts(self, lengths: Lengths, phase: int) -> dict[str, int]:
+        scored = lengths.frames if self.settings.loss_masking else np.full_like(lengths.frames, lengths.padded_frames)
+        return {
+            "": int(scored.sum()),
+            "stop": int((-(-scored // phase)).sum()),
+            "attention": int((-(-lengths.frames // phase)).sum()),
+            "coverage": int(lengths.tokens.sum()),
+        }
+
+    def losses(self, batch: Batch, phase: int) -> Iterator[tuple[str, Terms]]:
+        settings, r, frames = self.settings, phase, batch.mels.shape[1]
+        scored_frames = batch.frame_counts if settings.loss_masking else torch.full_like(batch.frame_counts, frames)
+        prediction, target = self._predict(batch, scored_frames, r)
+
+        frame_mask = length_mask(scored_frames, frames)
+        steps, real_steps = prediction.stop_logits.shape[1], (batch.frame_counts + r - 1) // r
+        stop_losses = F.binary_cross_entropy_with_logits(
+            prediction.stop_logits,
+            (~length_mask(real_steps - 1, steps)).to(target.dtype),
+            pos_weight=target.new_full((), settings.stop_positive_weight),
+            reduction="none",
+        )
+        errors = self.errors(prediction, target, batch)
+        weights = {"decoder": settings.decoder_weight, "postnet": settings.postnet_weight}
+        terms = {name: weights[name] * masked_mean(error.mean(2), frame_mask) for name, error in errors.items()}
+        terms["stop"] = masked_mean(stop_losses, length_mask((scored_frames + r - 1) // r, steps))
+        if settings.guided_attention:
+            terms["attention"] = settings.guided_attention * off_diagonal_mass(
+                prediction.alignments, real_steps, batch.token_counts, settings.guided_attention_width
+            )
+        if settings.coverage:
+            terms["coverage"] = settings.coverage * skipped_share(prediction.alignments, real_steps, batch.token_counts)
+        yield "model", terms
+
+    def attention(self, batch: Batch, phase: int) -> list[Tensor]:
+        prediction, _ = self._predict(batch, batch.frame_counts, phase)
+        clips = zip(prediction.alignments, batch.frame_counts.tolist(), batch.token_counts.tolist(), strict=True)
+        return [weights[: -(-frames // phase), :tokens] for weights, frames, tokens in clips]
+
+    def pictures(self, batch: Batch, phase: int) -> dict[str, Tensor]:
+        prediction, _ = self._predict(batch, batch.frame_counts, phase)
+        frames, tokens = int(batch.frame_counts[0]), int(batch.token_counts[0])
+        return {
+            "alignment": prediction.alignments[0, : -(-frames // phase), :tokens],
+            "mel": self.model.spoken(prediction.coarse[0, :frames], prediction.refined[0, :frames]).log_mel,
+        }

@@ -1,0 +1,22 @@
+"""What a report is about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stretto.data.batches import BatchSource
+from stretto.data.dataset import Dataset, Example
+from stretto.training.settings import TrainSettings
+from stretto.training.step import Stepper
+
+
+@dataclass(frozen=True)
+class RunContext:
+    name: str
+    description: Sequence[str]  # the model, its device and its batches, as said at the start
+    doctor_command: str
+    settings: TrainSettings
+    stepper: Stepper
+    dataset: Dataset
+    source: BatchSource  # of the clips to show
+    shown: Sequence[Example]  # the source's
+    held_out: bool  # False if there are only training clips to show

@@ -1,0 +1,190 @@
+"""From settings and a dataset to a step that is ready to take, on every rank."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import torch
+
+from stretto.data.batches import Batch, BatchSource
+from stretto.data.dataset import Dataset
+from stretto.data.plan import BatchPlan
+from stretto.display import counted
+from stretto.errors import InputError
+from stretto.ranks.group import Ranks
+from stretto.runs.checkpoints import Checkpoint
+from stretto.setup.configure import RunConfig
+from stretto.setup.start import initialise
+from stretto.text.symbols import SymbolTable
+from stretto.training.cuda_graphs import CudaRecorder
+from stretto.training.recipe import Recipe
+from stretto.training.step import Stepper, seed_step
+from stretto.training.tuning.autotune import autotune
+from stretto.training.tuning.check import Check, check_apart
+from stretto.training.tuning.device import open_device
+from stretto.training.tuning.memory import can_hold, largest_fitting
+from stretto.training.tuning.paths import CheckFailure, StepPath, candidates, first_safe
+from stretto.training.tuning.precision import DTYPES, Choice, choose_precisions
+
+log = logging.getLogger(__name__)
+
+_FIRST_BUDGET_TRIED = 16000
+_CLIPS_FOR_THE_CHECK = 6
+
+
+@dataclass
+class Assembly:
+    config: RunConfig  # with the frame budget that was found to fit
+    stepper: Stepper
+    training: BatchSource
+    validation: BatchSource | None
+    precisions: Mapping[str, Choice]
+    path: StepPath
+    implementations: dict[str, str]
+
+
+def _with_train(config: RunConfig, **changes: int) -> RunConfig:
+    return replace(config, train=config.train.model_copy(update=changes))
+
+
+def _plan(config: RunConfig, ranks: int, frames: Sequence[int], tokens: Sequence[int]) -> BatchPlan:
+    budget = config.train.frame_budget or _FIRST_BUDGET_TRIED
+    return BatchPlan(frames, tokens, config.train.batch_size, budget, config.data, ranks)
+
+
+def settle_implementations(recipe: Recipe, clips: int, ranks: Ranks, earlier: Mapping[str, str]) -> dict[str, str]:
+    """Rank 0 times the recipe's tunables, and all adopt its winners."""
+    tunables, choices = recipe.tunables(clips), dict[str, str]()
+    for name in tunables if ranks.leads else ():
+        part = recipe.parts[name]
+        with part.autocast():
+            choices |= autotune(tunables[name], next(part.module.parameters()).device, earlier)
+    choices = ranks.broadcast(choices)
+    for tunable in chain(*tunables.values()):
+        tunable.adopt(next(winner for key, winner in choices.items() if key.startswith(f"{tunable.name} ")))
+    return choices
+
+
+def choose_path(config: RunConfig, stepper: Stepper, batch: Batch, implementations: Sequence[str]) -> StepPath:
+    """Put the stepper on the fastest path that passes its check on this device."""
+    recipe, device = stepper.recipe, stepper.device
+    precisions = {name: part.precision for name, part in recipe.parts.items()}
+
+    def check(path: StepPath) -> CheckFailure | None:
+        weights = {
+            name: {k: v.cpu() for k, v in part.module.state_dict().items()} for name, part in recipe.parts.items()
+        }
+        return check_apart(Check(config.build_recipe, weights, precisions, batch, device, implementations), path)
+
+    optimizers = [part.optimizer.kind for part in recipe.parts.values()]
+    identity = f"{config.family} {config.model!r} {config.audio!r} {precisions} {optimizers} {implementations}"
+    path = first_safe(candidates(config.train, device), check, identity, device)
+    recipe.use_tuned_paths(path.tuned, path.kernels)
+    if path.graphs:
+        stepper.use_graphs(CudaRecorder())
+    return path
+
+
+def fit_to_memory(config: RunConfig, stepper: Stepper, source: BatchSource) -> RunConfig:
+    """Shrink the frame budget until the worst batch fits or, if it is 0, find the largest. A batch size is kept."""
+    ranks, settings = stepper.ranks, config.train
+    key = "batch_size" if settings.batch_size else "frame_budget"
+
+    def fits(size: int) -> bool:
+        source.replan(partial(_plan, _with_train(config, **{key: size}), ranks.world_size))
+        return all(ranks.all_gather(can_hold(stepper, [source.load_shard(spec, 0) for spec in source.plan.worst()])))
+
+    wanted = getattr(settings, key)
+    longest = max(spec.frames for spec in source.plan.worst())
+    found = largest_fitting(
+        fits, wanted or _FIRST_BUDGET_TRIED, wanted or source.plan.clips * longest // ranks.world_size
+    )
+    if not found:
+        raise InputError(
+            f"{stepper.device} cannot hold even one clip of this dataset's longest. Free its memory, skip long clips"
+            " with data.max_seconds, or choose a smaller --size."
+        )
+    if settings.batch_size and found < wanted:
+        raise InputError(
+            f"--batch-size {wanted}: the longest clips do not fit in {stepper.device}'s memory. Use --batch-size"
+            f" {found}, with --set train.accumulate={-(-wanted // found)} to keep as many clips in a step."
+        )
+    if found < wanted:
+        log.warning("%d frames a batch do not fit in memory, so train.frame_budget is now %d.", wanted, found)
+    elif not wanted:
+        log.info("Up to %d frames a batch fit in memory.", found)
+    config = _with_train(config, **{key: found})
+    source.replan(partial(_plan, config, ranks.world_size))
+    return config
+
+
+def assemble(
+    config: RunConfig, dataset: Dataset, ranks: Ranks, checkpoint: Checkpoint | None = None, init: Path | None = None
+) -> Assembly:
+    """Only rank 0 needs `checkpoint` and `init`: the others take their tensors from it."""
+    settings, symbols = config.train, SymbolTable(config.text)
+    device = open_device(settings.device, ranks)
+    if device.type != "cuda" and not (settings.batch_size or settings.frame_budget):
+        raise InputError("train.frame_budget = 0 fills a GPU's memory, and this is a CPU. Give a number of frames.")
+    seed_step(settings.seed, 0, device)
+    recipe = config.build_recipe()
+    kept, held_out = dataset.split(config.data)
+    training = BatchSource(dataset, kept, symbols, partial(_plan, config, ranks.world_size), recipe.segment_frames)
+    if ranks.leads and checkpoint is None:
+        initialise(recipe, config, training, init)
+
+    worst = training.plan.worst()[-1]
+    clips = len(worst.shards(ranks.world_size)[0].clips)
+    for part in recipe.parts.values():
+        part.module.to(device)
+    precisions = ranks.broadcast(choose_precisions(recipe, settings.precision, device, clips) if ranks.leads else None)
+    for name, choice in precisions.items():
+        recipe.parts[name].precision = DTYPES[choice.precision]
+    stepper = Stepper(recipe, settings, device, ranks)
+    if checkpoint is not None:
+        stepper.restore(checkpoint)
+    # Wait for rank 0 here: in NCCL's first call a rank would wait in the store, where that stops its pulse.
+    ranks.barrier()
+    ranks.broadcast_(stepper.tensors().values())
+    for optimizer in stepper.optimizers.values():
+        optimizer.notice_end_of_start()
+
+    earlier = checkpoint.state.implementations if checkpoint else {}
+    implementations = {} if settings.reference else settle_implementations(recipe, clips, ranks, earlier)
+    sample = training.load(worst.shards(-(-len(worst.clips) // _CLIPS_FOR_THE_CHECK))[0])
+    path = choose_path(config, stepper, sample, list(implementations.values()))
+    if device.type == "cuda":
+        config = fit_to_memory(config, stepper, training)
+    validation = None
+    if held_out:  # each rank takes whole batches
+        validation = BatchSource(dataset, held_out, symbols, partial(_plan, config, 1), recipe.segment_frames)
+    return Assembly(config, stepper, training, validation, precisions, path, implementations)
+
+
+def describe(assembly: Assembly) -> list[str]:
+    """Log what is about to train, and return the same lines."""
+    config, stepper, plan = assembly.config, assembly.stepper, assembly.training.plan
+    parameters = sum(p.numel() for optimizer in stepper.optimizers.values() for p in optimizer.parameters) / 1e6
+    if stepper.device.type == "cuda":
+        place = torch.cuda.get_device_name(stepper.device)
+    else:
+        place = f"cpu ({torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)})"
+    place = f"{plan.ranks} x {place}" if plan.ranks > 1 else place
+    lines = [f"{config.size} {config.family}: {parameters:.1f}M parameters on {place}, {assembly.path}."]
+    for name, (precision, reason) in assembly.precisions.items():
+        with_tf32 = " with TF32" * (precision == "fp32" and stepper.device.type == "cuda")
+        lines.append(f"The {name} computes in {precision}{with_tf32}: {reason}.")
+    held_out = assembly.validation.plan.clips if assembly.validation else 0
+    epoch = f"{counted(plan.clips, 'clip')} in {len(plan):,} batch{'es' * (len(plan) > 1)}"
+    lines.append(f"{epoch} an epoch, {plan.padding:.1%} padding; {held_out} held out.")
+    if plan.ranks > 1:
+        clips = plan.clips / len(plan)
+        lines.append(
+            f"The global batch is {clips:.0f} clips: {clips / plan.ranks:.0f} on each of {plan.ranks} devices."
+        )
+    for line in lines:
+        log.info("%s", line)
+    return lines

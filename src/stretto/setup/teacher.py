@@ -1,0 +1,107 @@
+"""Training a vocoder on an acoustic model's teacher-forced mels, which line up with the recordings frame by frame."""
+
+import hashlib
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from stretto.data.cache.paths import dataset_folder, digest
+from stretto.data.cache.spelling import spell
+from stretto.data.cache.store import ArrayStore
+from stretto.data.dataset import Dataset
+from stretto.errors import InputError
+from stretto.models.base import AcousticModel
+from stretto.models.families import MODELS
+from stretto.progress import ProgressLine
+from stretto.setup.configure import RunConfig
+from stretto.text.symbols import SymbolTable, describe
+from stretto.voice.forcing import forced_log_mel
+from stretto.voice.loading import Trained, load_trained
+from stretto.voice.vocoding import differing_features, log_mel_range
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Taught(Dataset):
+    lessons: str = ""  # names the teacher's weights and the tokens that it read
+
+    def fingerprint(self) -> str:
+        """A resume under another teacher, or none, counts as a change of data."""
+        return digest(f"{super().fingerprint()} {self.lessons}".encode())
+
+
+def _load_teacher(path: Path, config: RunConfig) -> Trained:
+    if issubclass(MODELS[config.family], AcousticModel):
+        raise InputError(f"--teacher {path}: only a vocoder trains on another model's mels. Add --model mb-melgan.")
+    teacher = load_trained(path, "latest", {})
+    if not isinstance(teacher.model, AcousticModel):
+        raise InputError(f"{path}: holds a vocoder, which makes no mels. Give --teacher the run of the voice.")
+    lines, options = differing_features(teacher.audio, config.audio)
+    if lines:
+        raise InputError(
+            f"{path}: makes other features than this vocoder reads.{lines}\nTrain the vocoder with{options}"
+        )
+    return teacher
+
+
+def _tokens(dataset: Dataset, teacher: Trained, progress: bool) -> dict[str, list[int]]:
+    """For the key of each clip whose transcript the teacher can align."""
+    texts = [example.text for example in dataset.examples]
+    spellings = spell(texts, dataset_folder(dataset.metadata), teacher.text, progress)
+    table = SymbolTable(teacher.text)
+    if unknown := table.unknown(spellings):
+        log.warning("Left out symbols that %s was not trained on: %s", teacher.run.path, describe(unknown))
+    tokens = {}
+    for example, spelling in zip(dataset.examples, spellings, strict=True):
+        ids = table.encode(spelling)
+        readable = any(symbol.isalnum() and symbol in table.ids for symbol in spelling)
+        if readable and teacher.settings.frames_needed(len(ids)) <= example.frames:
+            tokens[example.key] = ids
+    return tokens
+
+
+def _identity(teacher: Trained, config: RunConfig, tokens: dict[str, list[int]]) -> str:
+    identity = hashlib.sha256(f"{teacher.settings} {teacher.step} {config.audio} {sorted(tokens.items())}".encode())
+    for tensor in teacher.model.state_dict().values():
+        identity.update(tensor.numpy().tobytes())
+    return identity.hexdigest()
+
+
+def _predict(teacher: Trained, tokens: list[int], recorded: Tensor, config: RunConfig) -> Tensor:
+    assert isinstance(teacher.model, AcousticModel)
+    with torch.inference_mode(), torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(len(recorded))  # so that every rank, and a rebuilt cache, gets the same
+        recorded = recorded.clamp(*log_mel_range(teacher.audio))
+        predicted = forced_log_mel(teacher.model, torch.tensor(tokens), recorded, teacher.step)
+    return predicted.clamp(*log_mel_range(teacher.audio, config.audio))
+
+
+def teach(dataset: Dataset, config: RunConfig, teacher: Path, progress: bool = True) -> Dataset:
+    """The dataset with the teacher's mels in place of the recordings' own."""
+    trained = _load_teacher(teacher, config)
+    tokens = _tokens(dataset, trained, progress)
+    lost = [example.id for example in dataset.examples if example.key not in tokens]
+    if 2 * len(lost) > len(dataset.examples):
+        raise InputError(
+            f"{dataset.metadata}: {len(lost)} of {len(dataset.examples)} clips, such as {lost[0]}, have no transcript"
+            f" that {teacher} can align. With --teacher, give the dataset that the voice was trained on."
+        )
+    if lost:
+        log.warning(
+            "Skipped %d clips with no transcript that %s can align: %s", len(lost), teacher, ", ".join(lost[:10])
+        )
+    lessons = _identity(trained, config, tokens)
+    store = ArrayStore(dataset_folder(dataset.metadata) / f"taught-{lessons[:12]}", config.audio.mel_bands)
+    with store, ProgressLine(progress) as line:  # one rank at a time, so the others find the work done
+        missing = [key for key in tokens if key not in store]
+        for done, key in enumerate(missing, 1):
+            predicted = _predict(trained, tokens[key], torch.tensor(dataset.mels[key]), config)
+            store.add(key, predicted.numpy(), dataset.mels.facts(key))
+            line.update(done / len(missing), f"predicting the mels of clip {done}/{len(missing)}")
+    log.info("Training on the mels that %s predicts at its step %d.", teacher, trained.step)
+    examples = [example for example in dataset.examples if example.key in tokens]
+    return replace(_Taught(**vars(dataset), lessons=lessons), examples=examples, mels=store)

@@ -1,0 +1,178 @@
+"""Replaying a step's work as CUDA graphs: one for each shape, all in one memory pool.
+
+With several ranks the work pauses at each gradient exchange, which stays outside the graphs, so a step is two or three
+of them. A capture exchanges nothing, and ranks need not capture at the same step.
+"""
+
+import gc
+from collections.abc import Callable, Generator, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeVar
+
+import torch
+from torch import Tensor
+
+from stretto.data.batches import Batch
+from stretto.training.gradient_buffer import GradientBuffer
+
+Result = TypeVar("Result")
+
+
+class Figures(NamedTuple):
+    names: tuple[str, ...]
+    values: Tensor  # (names,)
+
+
+# It yields each pool that must be exchanged before it goes on.
+Work = Callable[[Batch], Generator[GradientBuffer, None, Figures]]
+Exchange = Callable[[GradientBuffer], None]
+
+
+class CaptureError(Exception):
+    pass
+
+
+def advance(work: Generator[GradientBuffer, None, Figures]) -> GradientBuffer | Figures:
+    try:
+        return next(work)
+    except StopIteration as end:
+        return end.value
+
+
+def run_eagerly(work: Work, batch: Batch, exchange: Exchange) -> Figures:
+    running = work(batch)
+    while isinstance(pause := advance(running), GradientBuffer):
+        exchange(pause)
+    return pause
+
+
+class Recorder(Protocol):
+    def warming_up(self) -> AbstractContextManager[None]: ...
+
+    def record(self, action: Callable[[], Result]) -> tuple[Callable[[], None], Result]:
+        """A function that repeats the action's operations on the same memory, and the action's result."""
+
+    def release(self) -> None:
+        """Free the memory of recordings that are no longer held."""
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Freeing a dead stepper's graph in mid-capture would spoil the capture."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+class CudaRecorder:
+    def __init__(self) -> None:
+        self._stream, self._pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+
+    @contextmanager
+    def warming_up(self) -> Iterator[None]:
+        # On the stream that will capture, since cuBLAS makes a workspace for each.
+        self._stream.wait_stream(torch.cuda.current_stream())
+        try:
+            with torch.cuda.stream(self._stream):
+                yield
+        finally:
+            torch.cuda.current_stream().wait_stream(self._stream)
+
+    def record(self, action: Callable[[], Result]) -> tuple[Callable[[], None], Result]:
+        graph = torch.cuda.CUDAGraph()
+        # The outer context restores the stream if the capture cannot end.
+        # "thread_local", because the loaders and NCCL call CUDA from their own threads meanwhile.
+        with (
+            _no_garbage_collection(),
+            self.warming_up(),
+            torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"),
+        ):
+            result = action()
+        return graph.replay, result
+
+    def release(self) -> None:
+        gc.collect()
+        torch.cuda.empty_cache()
+        self._pool = torch.cuda.graph_pool_handle()
+
+
+@dataclass(frozen=True)
+class _Recording:
+    batch: Batch  # outside the pool
+    pieces: list[tuple[Callable[[], None], GradientBuffer | Figures]]
+
+
+class Graphs:
+    def __init__(self, recorder: Recorder, dry_run: Callable[[], AbstractContextManager[None]]) -> None:
+        """Whatever the work changes inside `dry_run` is undone on leaving it."""
+        self._recorder, self._dry_run = recorder, dry_run
+        self._era: Hashable = None
+        self._recordings: dict[Hashable, _Recording] = {}
+        self._warm: set[Hashable] = set()
+
+    def __len__(self) -> int:
+        return len(self._recordings)
+
+    def release(self) -> None:
+        self._recordings.clear()
+        self._recorder.release()
+
+    def run(self, era: Hashable, variant: Hashable, work: Work, batch: Batch, exchange: Exchange) -> Figures:
+        """`era` and `variant` stand for all that `work` branches on. An era that has ended does not come back."""
+        if era != self._era:
+            self.release()
+            self._era, self._warm = era, set()
+        key = variant, tuple(tensor.shape for tensor in batch.tensors.values())
+        if key not in self._recordings:
+            self._recordings[key] = self._record_in_free_memory(key, work, batch)
+        recording = self._recordings[key]
+        for fixed, tensor in zip(recording.batch.tensors.values(), batch.tensors.values(), strict=True):
+            fixed.copy_(tensor)
+        for replay, pause in recording.pieces:
+            replay()
+            if isinstance(pause, GradientBuffer):
+                exchange(pause)
+        assert isinstance(pause, Figures)
+        return pause._replace(values=pause.values.clone())  # the next graph may use that memory
+
+    def with_room(self, action: Callable[[], Result]) -> Result:
+        """Eager work cannot use the pool. If memory runs out, the graphs make room; they need no second warm-up."""
+        try:
+            return action()
+        except torch.OutOfMemoryError:
+            if not self._recordings:
+                raise
+        self.release()
+        return action()
+
+    def _record_in_free_memory(self, key: Hashable, work: Work, batch: Batch) -> _Recording:
+        try:
+            return self.with_room(lambda: self._record(key, work, batch))
+        except torch.OutOfMemoryError:
+            if key not in self._warm:
+                raise
+        # The eager step fits. A capture can need more, since it cannot hand its gaps back to the driver.
+        self.release()
+        raise CaptureError("out of memory")
+
+    def _record(self, key: Hashable, work: Work, batch: Batch) -> _Recording:
+        recording = _Recording(batch.map(torch.clone), [])
+        if key not in self._warm:  # compiles kernels and makes FFT plans, which a capture does not allow
+            with self._dry_run(), self._recorder.warming_up():
+                run_eagerly(work, recording.batch, lambda pool: None)
+            self._warm.add(key)
+        running = work(recording.batch)
+        with self._dry_run():
+            try:
+                while not recording.pieces or isinstance(recording.pieces[-1][1], GradientBuffer):
+                    recording.pieces.append(self._recorder.record(lambda: advance(running)))
+            except torch.OutOfMemoryError:
+                raise
+            except RuntimeError as error:
+                raise CaptureError(str(error).strip().splitlines()[0]) from error
+        return recording

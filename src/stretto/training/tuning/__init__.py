@@ -1,0 +1,1 @@
+"""Choosing the device, precisions, implementations and batch size before the first step."""

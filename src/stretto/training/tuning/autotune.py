@@ -1,0 +1,62 @@
+"""Choosing among an operation's implementations by timing them, once for each machine."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+
+from stretto.data.cache.paths import cache_path, read_index, write_index
+from stretto.ops.choice import Tunable
+from stretto.training.tuning.device import hardware, synchronise
+
+log = logging.getLogger(__name__)
+
+_TIMED_ROUNDS = 3
+# A later candidate must win by this much, so that timing noise seldom changes the choice, and with it the rounding.
+_CLEAR_WIN = 0.85
+
+
+def _seconds(trial: Callable[[], object], device: torch.device) -> float:
+    started = time.perf_counter()
+    trial()
+    synchronise(device)
+    return time.perf_counter() - started
+
+
+def _time(tunable: Tunable, device: torch.device) -> dict[str, float]:
+    # The first round warms up. Candidates take turns, so that a busy moment does not fall on one alone.
+    rounds = [{name: _seconds(run, device) for name, run in tunable.trials.items()} for _ in range(1 + _TIMED_ROUNDS)]
+    return {name: min(times[name] for times in rounds[1:]) for name in tunable.trials}
+
+
+def _key(tunable: Tunable, device: torch.device) -> str:
+    half = f" in {torch.get_autocast_dtype(device.type)}" if torch.is_autocast_enabled(device.type) else ""
+    return f"{tunable.name}{half} on {hardware(device)}"
+
+
+def timings(tunable: Tunable, device: torch.device) -> tuple[dict[str, float], str]:
+    """Each candidate's seconds under the autocast in force, and whether they were "timed" or "remembered"."""
+    path = cache_path("timings", _key(tunable, device))
+    if (times := read_index(path)).keys() == tunable.trials.keys():
+        return times, "remembered"
+    times = _time(tunable, device)
+    write_index(path, times)
+    return times, "timed"
+
+
+def autotune(tunables: Sequence[Tunable], device: torch.device, earlier: Mapping[str, str]) -> dict[str, str]:
+    """Adopt and return each winner. Those in `earlier` stand if they were for this machine."""
+    choices = {}
+    for tunable in tunables:
+        key = _key(tunable, device)
+        if earlier.get(key) in tunable.trials:
+            winner, evidence = earlier[key], "as earlier in this run"
+        else:
+            times, source = timings(tunable, device)
+            winner = next(name for name in tunable.trials if times[name] * _CLEAR_WIN <= min(times.values()))
+            evidence = f"{source}: " + ", ".join(f"{name} {1000 * seconds:.1f} ms" for name, seconds in times.items())
+        log.info("%s: using %s (%s).", tunable.name, winner, evidence)
+        tunable.adopt(winner)
+        choices[key] = winner
+    return choices

@@ -1,0 +1,79 @@
+"""The ways to run a step, from the fastest to the plainest, and the choice of the first that proves right."""
+
+import importlib.metadata
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+
+from stretto.data.cache.paths import cache_path, read_index, write_index
+from stretto.ranks.group import own_log
+from stretto.training.settings import TrainSettings
+from stretto.training.tuning.device import hardware
+from stretto.version import VERSION
+
+log = logging.getLogger(__name__)
+
+
+class StepPath(NamedTuple):
+    tuned: bool
+    kernels: bool = False
+    graphs: bool = False
+
+    def __str__(self) -> str:
+        if not self.tuned:
+            return "reference path"
+        return f"tuned ({'Triton kernels' if self.kernels else 'fused'}{', CUDA graphs' * self.graphs}) path"
+
+
+class CheckFailure(NamedTuple):
+    cause: str
+    holds_without_graphs: bool
+
+
+REFERENCE = StepPath(tuned=False)
+
+
+def candidates(settings: TrainSettings, device: torch.device) -> list[StepPath]:
+    if settings.reference:
+        return [REFERENCE]
+    if device.type != "cuda":
+        return [StepPath(tuned=True)]
+    kernels, graphs = ([True, False] if allowed else [False] for allowed in (settings.kernels, settings.graphs))
+    return [
+        *(StepPath(True, with_kernels, with_graphs) for with_kernels in kernels for with_graphs in graphs),
+        REFERENCE,
+    ]
+
+
+def _versions(device: torch.device) -> str:
+    tritons = [
+        f"{d.name} {d.version}"
+        for name in ("triton", "pytorch-triton")
+        for d in importlib.metadata.distributions(name=name)
+    ]
+    return ", ".join([hardware(device), *tritons, f"stretto {VERSION}"])
+
+
+def first_safe(
+    paths: Sequence[StepPath], check: Callable[[StepPath], CheckFailure | None], identity: str, device: torch.device
+) -> StepPath:
+    """The last path is taken on trust. Only a pass is remembered, for this `identity`, device and versions."""
+    remaining = list(paths)
+    while len(remaining) > 1:
+        path = remaining.pop(0)
+        record = cache_path("checks", f"{path} {identity} {_versions(device)}")
+        if read_index(record).get("passed"):
+            return path
+        log.info("Checking the %s against the reference, once for this model, device and versions.", path)
+        if (failure := check(path)) is None:
+            write_index(record, {"passed": True})
+            return path
+        if failure.holds_without_graphs:
+            remaining = [other for other in remaining if other != path._replace(graphs=False)]
+        own_log.warning(
+            "The %s failed its check on %s: %s. Going on to the %s, which is slower.",
+            *(path, _versions(device), failure.cause, remaining[0]),
+        )
+    return remaining[0]
