@@ -12,9 +12,8 @@ from corpora import needs_espeak, tone
 from faults import disk_full_at, forked
 from stretto import InputError
 from stretto.audio.settings import AudioSettings
-from stretto.data.cache import features as extract
-from stretto.data.cache import hashes, spelling, store
-from stretto.data.cache.paths import dataset_folder
+from stretto.data.cache import extraction, hashes, spelling, store
+from stretto.data.cache.locations import dataset_folder
 from stretto.data.dataset import Needs, load_dataset
 from stretto.data.settings import DataSettings
 from stretto.text.settings import TextSettings
@@ -53,8 +52,8 @@ def expected(corpus, tmp_path, monkeypatch):
 @pytest.fixture
 def decoded(monkeypatch):
     """Grows by one for each clip that is decoded."""
-    calls, original = [], extract.load_recording
-    monkeypatch.setattr(extract, "load_recording", lambda *arguments: calls.append(1) or original(*arguments))
+    calls, original = [], extraction.load_recording
+    monkeypatch.setattr(extraction, "load_recording", lambda *arguments: calls.append(1) or original(*arguments))
     return calls
 
 
@@ -71,7 +70,7 @@ def test_a_warm_start_opens_no_audio_yet_sees_an_edit_that_keeps_size_and_time(c
     monkeypatch.setattr(hashes, "_SETTLED_NS", 0)
     before = mels(load(corpus))
     with monkeypatch.context() as patch:
-        patch.setattr(extract, "_compute", None)
+        patch.setattr(extraction, "_compute", None)
         assert mels(load(corpus)) == before
 
     path = corpus / "wavs/c0.wav"
@@ -110,7 +109,7 @@ def test_a_damaged_cache_is_rebuilt(corpus, cache, pattern, kept, caplog, monkey
     path.unlink() if kept is None else os.truncate(path, int(kept * path.stat().st_size))
     assert mels(load(corpus)) == before
     assert pattern != "*.f32" or "damaged" in caplog.text
-    monkeypatch.setattr(extract, "_compute", None)
+    monkeypatch.setattr(extraction, "_compute", None)
     assert (mels(load(corpus)), stored_bytes(cache)) == (before, size)
 
 
@@ -161,7 +160,7 @@ def test_a_killed_preparation_keeps_what_it_finished(corpus, cache, expected, de
 
 
 def test_processes_that_prepare_at_once_build_the_cache_once(corpus, tmp_path, expected, monkeypatch):
-    original, together = extract.load_recording, multiprocessing.get_context("fork").Barrier(3)
+    original, together = extraction.load_recording, multiprocessing.get_context("fork").Barrier(3)
 
     def slowly(*arguments):
         with (tmp_path / "decoded").open("a") as file:
@@ -173,7 +172,7 @@ def test_processes_that_prepare_at_once_build_the_cache_once(corpus, tmp_path, e
         together.wait()
         assert mels(load(corpus, waveforms=True)) == expected
 
-    monkeypatch.setattr(extract, "load_recording", slowly)
+    monkeypatch.setattr(extraction, "load_recording", slowly)
     processes = [forked(prepare) for _ in range(3)]
     assert [process.join() or process.exitcode for process in processes] == [0, 0, 0]
     decoders = (tmp_path / "decoded").read_text().split()
@@ -181,7 +180,7 @@ def test_processes_that_prepare_at_once_build_the_cache_once(corpus, tmp_path, e
 
 
 def test_an_interrupted_preparation_keeps_what_it_finished(corpus, decoded, monkeypatch):
-    original = extract._compute
+    original = extraction._compute
 
     def interrupted(path, *arguments):
         if path.stem == "c5":
@@ -189,7 +188,7 @@ def test_an_interrupted_preparation_keeps_what_it_finished(corpus, decoded, monk
         return original(path, *arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(extract, "_compute", interrupted)
+        patch.setattr(extraction, "_compute", interrupted)
         load(corpus)
     decoded.clear()
     assert len(load(corpus).examples) == 8

@@ -17,14 +17,14 @@ def printable(text: str) -> str:
 
 
 def excerpt(text: str, length: int = 40) -> str:
-    return f"'{printable(text[:length])}{'...' * (len(text) > length)}'"
+    return f"'{printable(text[:length])}...'" if len(text) > length else f"'{printable(text)}'"
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def listing(lines: Sequence[str], shown: int = 10) -> str:
     """The first lines, each indented on a line of its own, and a count of the rest."""
-    more = [f"and {len(lines) - shown:,} more"] * (len(lines) > shown)
+    more = [f"and {len(lines) - shown:,} more"] if len(lines) > shown else []
     return "".join(f"\n  {printable(line)}" for line in [*lines[:shown], *more])

@@ -1,6 +1,5 @@
 """Reading people's text files, and writing files that a crash cannot leave half-written."""
 
-import codecs
 import logging
 import os
 import re
@@ -9,6 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import chardet
+from rich import filesize
+
 from stretto.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -16,13 +18,7 @@ log = logging.getLogger(__name__)
 StrPath = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _SHEET_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15")  # .xlsx and .ods, .xls, Parquet
 _MAX_TEXT_BYTES = 200_000_000
 
@@ -34,50 +30,44 @@ def _is_western(data: bytes) -> bool:
     return data.decode("utf-8", "ignore").isascii() and 3 * in_runs <= high
 
 
-def _decode(data: bytes) -> tuple[str, bool]:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if data.startswith(mark):
-            return data.decode(encoding), False
-    if data.count(0) > len(data) // 8:
-        return data.decode("utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"), False
-    try:
-        return data.decode("utf-8"), False
-    except UnicodeDecodeError:
-        if not _is_western(data):
-            raise
-        return data.decode("cp1252"), True
+def _encoding(data: bytes) -> str:
+    if data.isascii() and 0 not in data:  # spares a dataset of many small files the detector's time
+        return "ascii"
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    if found not in ("utf-16", "utf-32") and data.count(0) > len(data) // 8:  # short UTF-16 can be read backwards
+        return "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
+    if found is None or found == "cp1252":  # None also for text that starts like a binary format, as 'ID3|Hi' does
+        return "cp1252" if _is_western(data) else "utf-8"
+    return found
 
 
-def read_guessing(path: Path, max_bytes: int) -> tuple[str, bool]:
-    """As `read_text`, with whether the encoding was a guess in place of a warning."""
+def read_with_encoding(path: Path, max_bytes: int) -> tuple[str, str]:
+    """As `read_text`, but it returns the encoding's name and gives no warning."""
     try:
         with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size  # 0 for a pipe
-            data = file.read(max_bytes + 1) if size <= max_bytes else b""
-        if max(size, len(data)) > max_bytes:
-            raise InputError(
-                f"{path}: is larger than the limit of {max_bytes / 1e6:g} MB. Check the path, or split it."
-            )
-        if data.startswith(_SHEET_MARKS):
-            raise InputError(
-                f"{path}: is a workbook or an archive, not plain text. Export it as CSV or text, in UTF-8."
-            )
-        text, guessed = _decode(data)
+            data = file.read(max_bytes + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    if len(data) > max_bytes:
+        limit = filesize.decimal(max_bytes, precision=0)
+        raise InputError(f"{path}: is larger than the limit of {limit}. Check that it is the right file.")
+    if data.startswith(_SHEET_MARKS):
+        raise InputError(f"{path}: is a workbook or an archive, not plain text. Export it as CSV or text, in UTF-8.")
+    try:
+        text = data.decode(encoding := _encoding(data))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not text in a known encoding. Save the file as UTF-8.") from None
     if "\0" in text:
         raise InputError(f"{path}: holds binary data. Give a plain text file, saved as UTF-8.")
     # DOS ends a file with Ctrl-Z.
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a").lstrip("\ufeff"), guessed
+    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a").lstrip("\ufeff"), encoding
 
 
 def read_text(path: Path, max_bytes: int = _MAX_TEXT_BYTES) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, with Unix line ends."""
-    text, guessed = read_guessing(path, max_bytes)
-    if guessed and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)):
+    text, encoding = read_with_encoding(path, max_bytes)
+    if encoding == "cp1252" and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)):
         log.warning(
             "%s is not UTF-8; reading it as Windows-1252, as in %r. If that is wrong, save it as UTF-8.", path, word[0]
         )

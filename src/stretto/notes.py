@@ -42,7 +42,7 @@ def print_note(text: str, whole: Iterable[str] = ()) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-class _Notes(logging.Handler):
+class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         paths = [str(value) for value in record.args or () if isinstance(value, os.PathLike)]
@@ -51,7 +51,7 @@ class _Notes(logging.Handler):
 
 @contextmanager
 def show_notes(level: int) -> Iterator[None]:
-    logger, handler = logging.getLogger("stretto"), _Notes()
+    logger, handler = logging.getLogger("stretto"), _StderrHandler()
     logger.setLevel(level)
     logger.addHandler(handler)
     try:

@@ -155,9 +155,9 @@ def test_what_only_changes_training_is_a_warning(read, caplog):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (MOZILLA[: MOZILLA.index("true, ")], "line 8, at or after the key 'signal_norm': not valid JSON"),
-        (TENSORFLOWTTS.replace("[10, 20]", "[10, 20"), "line 17, at or after the key 'values': not valid YAML"),
-        ("model_type: !!python/object/apply:os.getcwd []", "not valid YAML .*python/object"),
+        (MOZILLA[: MOZILLA.index("true, ")], "not valid JSON: line 8 "),
+        (TENSORFLOWTTS.replace("[10, 20]", "[10, 20"), "not valid YAML: .*line 16,.*line 17,"),
+        ("model_type: !!python/object/apply:os.getcwd []", "not valid YAML: .*python/object"),
         ("[1, 2]", "not valid TOML"),
         (" \n", "is empty"),
         ("{}", "holds no table"),
@@ -197,6 +197,10 @@ def test_respelt_configs_give_the_same_settings(read, source):
     assert [name for name, respell in SPELLINGS.items() if read(respell(source)) != expected] == []
 
 
+def test_an_escaped_symbol_beyond_the_basic_plane_is_one_symbol(read):
+    assert "\U0001e922" in read({"model": "tacotron2", "characters": {"characters": "ab\U0001e922"}}).text.symbols
+
+
 def test_letter_case(read):
     assert read(TENSORFLOWTTS.upper()) == read(TENSORFLOWTTS)
     assert read(re.sub(r'"\w+"', lambda word: word[0].upper(), COQUI)) == read(COQUI)
@@ -207,12 +211,12 @@ def test_letter_case(read):
 @pytest.mark.parametrize(
     ("source", "limit"),
     [
-        ("#" * 300_000, "larger than 256 KB"),
-        ('{"a":' * 40_000, "nests more than 32"),
-        ("a: " + "[" * 100_000, "nests more than 32"),
-        ("a = " + "[" * 100_000, "nests more than 32"),
-        ("a." * 100_000 + "a = 1", "nests more than 32"),
-        ("a: &a [*a]", "nests more than 32"),
+        ("#" * 300_000, "larger than the limit of 262 kB"),
+        ('{"a":' * 40_000, "not valid JSON: .*recursion"),
+        ("a: " + "[" * 100_000, "not valid YAML: .*recursion"),
+        ("a = " + "[" * 100_000, "not valid TOML: .*recursion"),
+        ("a." * 100_000 + "a = 1", "more than 32 levels"),
+        ("a: &a [*a]", "more than 32 levels"),
         ("k0: &k0 [1]\n" + "".join(f"k{n + 1}: &k{n + 1} [*k{n}, *k{n}, *k{n}]\n" for n in range(25)), "20,000 values"),
     ],
     ids=range(7),

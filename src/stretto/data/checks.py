@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from stretto.data.clips import Finding
-from stretto.data.example import Example
+from stretto.data.clips import Example, Finding
 from stretto.data.settings import DataSettings
 from stretto.display import counted, printable
 from stretto.text.settings import TextSettings
@@ -50,11 +49,8 @@ def mismatch(example: Example, frames_needed: int) -> str | None:
     characters, seconds = len(example.text), example.seconds
     if not any(map(str.isalnum, example.spelling)):
         return "its transcript has nothing to pronounce"
-    if (
-        not _MIN_CHARACTERS_PER_SECOND * (seconds - _PAUSES_SECONDS)
-        <= characters
-        <= _MAX_CHARACTERS_PER_SECOND * seconds
-    ):
+    fewest, most = _MIN_CHARACTERS_PER_SECOND * (seconds - _PAUSES_SECONDS), _MAX_CHARACTERS_PER_SECOND * seconds
+    if not fewest <= characters <= most:
         return f"a transcript of {characters} characters cannot match {seconds:.1f} s of audio"
     if example.frames < frames_needed:
         return f"its text needs {frames_needed} frames and it has {example.frames}; a lower audio.hop_length gives more"
@@ -84,7 +80,7 @@ def doubts(examples: Sequence[Example], facts: Sequence[Facts]) -> list[Finding]
     for example, fact in zip(examples, facts, strict=True):
         found += [Finding(example.id, reason) for reason in _doubts(example, fact, pace)]
         if (twin := first_with.setdefault(example.key, example)) is not example:
-            under = ", under another transcript" * (twin.spelling != example.spelling)
+            under = ", under another transcript" if twin.spelling != example.spelling else ""
             found.append(Finding(example.id, f"its audio is a copy of {twin.id}'s{under}"))
     return found
 
@@ -102,7 +98,8 @@ def audio_notes(facts: Sequence[Facts], sample_rate: int) -> list[str]:
 
 def _symbols(counts: Mapping[str, int]) -> str:
     shown = [f"'{printable(symbol)}' x{count}" for symbol, count in list(counts.items())[:_SYMBOLS_SHOWN]]
-    return ", ".join(shown + [f"and {len(counts) - len(shown)} more"] * (len(counts) > len(shown)))
+    more = f", and {len(counts) - len(shown)} more" if len(counts) > len(shown) else ""
+    return ", ".join(shown) + more
 
 
 def text_notes(examples: Sequence[Example], settings: TextSettings) -> list[str]:

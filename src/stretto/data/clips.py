@@ -1,4 +1,4 @@
-"""What reading a dataset yields, before any audio is opened."""
+"""A dataset's clips, as they are listed and once their features are cached."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +12,19 @@ class Clip:
     id: str
     text: str
     path: Path
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A clip whose features are cached."""
+
+    id: str
+    path: Path
+    text: str  # as read
+    spelling: str  # normalised characters, or phonemes; "" if the model needs no text
+    key: str  # in the cache
+    frames: int
+    seconds: float
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from stretto.audio.settings import AudioSettings
 from stretto.data import checks
-from stretto.data.cache.features import extract_features
-from stretto.data.cache.paths import dataset_folder, digest
+from stretto.data.cache.extraction import extract_features
+from stretto.data.cache.locations import dataset_folder, digest
 from stretto.data.cache.spelling import spell
 from stretto.data.cache.store import ArrayStore
-from stretto.data.clips import Finding
-from stretto.data.example import Example
+from stretto.data.clips import Example, Finding
 from stretto.data.readers.corpus import read_corpus
 from stretto.data.settings import DataSettings
 from stretto.display import counted, listing, printable

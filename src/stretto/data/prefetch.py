@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def ahead(pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], depth: int) -> Iterator[Result]:
+def prefetch(pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], depth: int) -> Iterator[Result]:
     """`map(work, items)`, with up to `depth` results under way in `pool`. `items` may be endless."""
     remaining = iter(items)
     pending = deque(pool.submit(work, item) for item in islice(remaining, depth))

@@ -25,10 +25,8 @@ def _timed(profile: Profile, frames: int) -> dict[str, float]:
 def slowdowns(before: Examination, now: Examination) -> list[Slowdown]:
     """The most time lost comes first. An operation that is new counts as slower."""
     old, new = list(zip(before.profiles, now.profiles, strict=False))[-1]
-    earlier, least = (
-        _timed(old, new.frames),
-        _NOTICEABLE_SHARE * sum(old.stages.values()) * new.frames / max(old.frames, 1),
-    )
+    earlier = _timed(old, new.frames)
+    least = _NOTICEABLE_SHARE * sum(old.stages.values()) * new.frames / max(old.frames, 1)
     found = [Slowdown(name, earlier.get(name, 0), seconds) for name, seconds in _timed(new, new.frames).items()]
     slower = [each for each in found if each.now >= _CLEARLY_SLOWER * each.before and each.now - each.before >= least]
     return sorted(slower, key=lambda each: each.before - each.now)
@@ -52,7 +50,7 @@ def regression(before: Examination, now: Examination) -> list[Finding]:
     if ratio < _SLOWER_OVERALL or facts(before)["model"] != facts(now)["model"]:
         return []
     worst = ", ".join(each.name for each in slowdowns(before, now)[:3])
-    evidence = f"{ratio:.1f} times as slow." + f" Most time was lost in {worst}." * bool(worst)
+    evidence = f"{ratio:.1f} times as slow." + (f" Most time was lost in {worst}." if worst else "")
     changed = [f"{name} {value}" for name, value in facts(before).items() if facts(now).get(name) != value]
     fix = (
         f"Go back to {', '.join(changed)}" if changed else "The versions are the same: look for other programs running"

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from stretto.data.cache.paths import cache_path
+from stretto.data.cache.locations import cache_path
 from stretto.doctor.measurements import Machine
 from stretto.ops.products import linear
 from stretto.ranks.cores import usable_cores
@@ -29,15 +29,13 @@ def versions(device: torch.device) -> dict[str, str]:
     found = {"stretto": VERSION, "python": platform.python_version(), "torch": torch.__version__}
     found |= {each.name: each.version for each in metadata.distributions(name="triton")}
     if device.type != "cuda":
-        return found | {
-            "oneDNN": "on" if torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled else "off"
-        }
+        onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+        return found | {"oneDNN": "on" if onednn else "off"}
     found |= {"CUDA": str(torch.version.cuda), "cuDNN": str(torch.backends.cudnn.version()), "driver": "unknown"}
     with suppress(OSError, subprocess.SubprocessError, IndexError):
         query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
-        found["driver"] = subprocess.run(query, capture_output=True, text=True, check=True, timeout=10).stdout.split()[
-            0
-        ]
+        answer = subprocess.run(query, capture_output=True, text=True, check=True, timeout=10)
+        found["driver"] = answer.stdout.split()[0]
     return found
 
 

@@ -159,10 +159,8 @@ def profile_step(stepper: Stepper, probe: Probe, position: Position, seconds: fl
     """The stepper must be warm in this phase."""
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # else it prints its own progress
     batch, gpu = probe.batch.to(stepper.device), stepper.device.type == "cuda"
-    with (
-        _labelled(stepper) as work,
-        profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA][: 1 + gpu]) as seen,
-    ):
+    activities = [ProfilerActivity.CPU, ProfilerActivity.CUDA] if gpu else [ProfilerActivity.CPU]
+    with _labelled(stepper) as work, profile(activities=activities) as seen:
         stepper.step([batch], position)
         synchronise(stepper.device)
     if trace is not None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from stretto.display import counted
 from stretto.doctor.measurements import Change, Convolution, Examination, Profile, Trial
 
 Bottleneck = Literal["data", "launch", "compute", "communication"]
@@ -27,10 +28,6 @@ class Finding:
     evidence: str
     fix: str
     gain: float | None = None  # frames/s with the fix over frames/s without, if a trial measured it
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _trial(examination: Examination, change: Change) -> Trial | None:
@@ -64,12 +61,12 @@ def _emulated(examination: Examination) -> list[str]:
 
 
 def bottleneck(examination: Examination) -> Bottleneck:
-    data, talk = (examination.pace.share(stage) for stage in ("data", "communication"))
+    data, communication = (examination.pace.share(stage) for stage in ("data", "communication"))
     # A rank that waits for data makes the others wait for it, which is still the data's fault.
     starved = max(stages.get("data", 0) for stages in examination.pace.stages_by_rank) / examination.pace.step_seconds
     if max(data, starved) >= _DOMINANT:
         return "data"
-    if talk >= _DOMINANT or (talk >= _SIGNIFICANT and _straggler(examination) is not None):
+    if communication >= _DOMINANT or (communication >= _SIGNIFICANT and _straggler(examination) is not None):
         return "communication"
     if _emulated(examination) or any(slow_convolutions(examination, profile) for profile in examination.profiles[:1]):
         return "compute"
@@ -157,7 +154,8 @@ def _arithmetic(examination: Examination) -> Iterator[Finding]:
         if slow := slow_convolutions(examination, profile):
             share = sum(each.seconds for each, _ in slow) / sum(profile.stages.values())
             named = ", ".join(f"{each.name} ({times:.0f}x)" for each, times in slow[:3])
-            evidence = f"{named}{f' and {len(slow) - 3} more' * (len(slow) > 3)}: {share:.0%} of a step."
+            more = f" and {len(slow) - 3} more" if len(slow) > 3 else ""
+            evidence = f"{named}{more}: {share:.0%} of a step."
             fix = "Try another build of PyTorch or cuDNN, with --save before and --compare after"
             yield Finding("A convolution is far slower than its arithmetic allows", evidence, fix)
             return

@@ -3,9 +3,10 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from stretto.display import counted
 from stretto.doctor.comparison import facts, slowdowns
 from stretto.doctor.measurements import Examination, Profile
-from stretto.doctor.rules import Finding, bottleneck, counted, product_share
+from stretto.doctor.rules import Finding, bottleneck, product_share
 from stretto.progress import clock
 
 _MEANINGS = {
@@ -90,14 +91,13 @@ def _steps(examination: Examination) -> Iterator[str]:
 def _environment(examination: Examination) -> Iterator[str]:
     machine, setup = examination.machine, examination.setup
     yield _wrapped(f"{setup.ranks} x {machine.device}; threads a rank: {machine.threads}; cores: {machine.cores}")
-    yield _wrapped(", ".join(f"{name}\N{NO-BREAK SPACE}{value}" for name, value in machine.versions.items())).replace(
-        "\N{NO-BREAK SPACE}", " "
-    )
+    versions = ", ".join(f"{name}\N{NO-BREAK SPACE}{value}" for name, value in machine.versions.items())
+    yield _wrapped(versions).replace("\N{NO-BREAK SPACE}", " ")
     storage = f"{machine.storage_rate / 1e6:,.0f} MB/s in scattered reads" if machine.storage_rate else "not measured"
     yield f"  The cache's storage: {storage}"
 
 
-def _beside(before: Examination, now: Examination) -> Iterator[str]:
+def _side_by_side(before: Examination, now: Examination) -> Iterator[str]:
     old, new = (
         facts(each)
         | {"product rate": _rate(each.machine.product_rate), "frames/s": f"{each.pace.frames_per_second:,.0f}"}
@@ -123,8 +123,9 @@ def render(examination: Examination, found: Sequence[Finding], before: Examinati
         lines.append(_wrapped(f"{finding.cause}. {finding.evidence}", f"  {number}. ", " " * 5))
         lines += [_wrapped(finding.fix, "     Fix: ", " " * 10), f"     {gain}"]
     others = [trial for trial in examination.trials if trial.fix not in [finding.fix for finding in found]]
-    lines += ["\nAlso tried"] * bool(others or examination.untried)
+    if others or examination.untried:
+        lines.append("\nAlso tried")
     lines += [_wrapped(t.fix, f"  {t.gain:5.2f}x  ", " " * 10) for t in sorted(others, key=lambda trial: -trial.gain)]
     lines += [_wrapped(untried, "       -  ", " " * 10) for untried in examination.untried]
-    lines += ["\nEnvironment", *_environment(examination), *(_beside(before, examination) if before else ())]
+    lines += ["\nEnvironment", *_environment(examination), *(_side_by_side(before, examination) if before else ())]
     return "\n".join(lines)

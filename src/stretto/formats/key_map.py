@@ -1,4 +1,4 @@
-"""Reading another toolkit's keys, while keeping account of what became of each."""
+"""Mapping another toolkit's keys to Stretto's settings, with a report of what became of each key."""
 
 import difflib
 import math
@@ -48,9 +48,10 @@ def same(first: Any, second: Any) -> bool:
 
 
 class KeyMap:
-    """Keys are dotted and in lower case. A key that is null reads as its default.
+    """Reads typed values from a config, and collects the settings, refusals and warnings that they lead to.
 
-    `trained_with` is the config inside a checkpoint, which supplies the keys that the file lacks.
+    Keys are dotted and in lower case, and a null reads as the default. `trained_with` is the config inside a
+    checkpoint, which supplies the keys that the file lacks.
     """
 
     def __init__(self, path: Path, tables: Mapping[str, Any], trained_with: Mapping[str, Any] | None = None) -> None:
@@ -156,20 +157,16 @@ class KeyMap:
         """Give one of Stretto's settings a value that came from these keys."""
         self.settings[setting] = value
         shown = f"{value!r}" if len(f"{value!r}") <= 60 else f"{len(value)} values"
-        if present := self._report(keys, "mapped", f"{setting} = {shown}" + f" ({note})" * bool(note)):
+        if present := self._report(keys, "mapped", f"{setting} = {shown} ({note})" if note else f"{setting} = {shown}"):
             self.origins[setting] = ", ".join(present)
 
     def copy(self, setting: str, key: str, default: bool | float) -> None:
         """The default's type says what the key must hold."""
-        if isinstance(default, bool):
-            self.put(setting, self.flag(key, default), key)
-        else:
-            self.put(
-                setting, self.integer(key, default) if isinstance(default, int) else self.number(key, default), key
-            )
+        readers: dict[type, Any] = {bool: self.flag, int: self.integer, float: self.number}
+        self.put(setting, readers[type(default)](key, default), key)
 
     def unneeded(self, why: str, *keys: str) -> None:
-        """A table's name stands for all its keys. Keys that are already accounted for stay as they are."""
+        """A table's name stands for all its keys. Keys that are already reported stay as they are."""
         self._known.update(keys)
         self._report(tuple(leaf for key in keys for leaf in self.under(key)), "unneeded", why)
 
@@ -182,7 +179,7 @@ class KeyMap:
         self._report((key,), "mapped", "the same in Stretto")
 
     def expect(self, key: str, value: Any, otherwise: str, *, changes_model: bool = True) -> None:
-        """A key of which Stretto offers only this value."""
+        """For a key whose only supported value is `value`. `otherwise` says what Stretto does instead."""
         found = self.flag(key, value) if isinstance(value, bool) else self.get(key, value)
         if same(found, value):
             self.agrees(key)
@@ -192,8 +189,8 @@ class KeyMap:
     def warn(self, key: str, harm: str) -> None:
         self.warnings.append(f"{self._spelt.get(key, key)}: {harm}.")
 
-    def close(self) -> dict[str, KeyReport]:
-        """Account for the keys that nothing read, and report on all of them in the file's order and spelling."""
+    def finish(self) -> dict[str, KeyReport]:
+        """Mark the keys that nothing read as unknown, and return every report in the file's order and spelling."""
         absent = sorted(self._known - self.given.keys())
         for key, value in self.given.items():
             if key in self._reports:
@@ -204,13 +201,11 @@ class KeyMap:
             table, _, name = key.rpartition(".")
             siblings = {known.rpartition(".")[2]: known for known in absent if known.rpartition(".")[0] == table}
             near = [siblings[found] for found in difflib.get_close_matches(name, siblings, 1, _MISSPELT_SIMILARITY)]
-            near += difflib.get_close_matches(
-                key, [k for k in absent if k.endswith(f".{name}")], 1, _MISSPELT_SIMILARITY
-            )
+            namesakes = [known for known in absent if known.endswith(f".{name}")]
+            near += difflib.get_close_matches(key, namesakes, 1, _MISSPELT_SIMILARITY)
             if near:
-                self.unsupported(
-                    f"unknown key; did you mean '{near[0]}'? It would have no effect", key, changes_model=True
-                )
+                note = f"unknown key; did you mean '{near[0]}'? It would have no effect"
+                self.unsupported(note, key, changes_model=True)
             else:
                 self.unsupported("unknown key, which has no effect here", key, changes_model=False)
         reports = {}

@@ -198,12 +198,7 @@ def _mb_melgan(key_map: KeyMap) -> None:
 
 def _mb_melgan_training(key_map: KeyMap) -> None:
     shared.segment(key_map, "batch_max_steps", 8192)
-    for setting, table, defaults in [
-        ("train.full_band_stft", "stft_loss_params", shared.FULL_BAND_STFT),
-        ("train.sub_band_stft", "subband_stft_loss_params", shared.SUB_BAND_STFT),
-    ]:
-        keys = [f"{table}.{key}" for key in ("fft_lengths", "frame_steps", "frame_lengths")]
-        shared.stft_resolutions(key_map, setting, keys, defaults)
+    shared.stft_resolutions(key_map, "fft_lengths", "frame_steps", "frame_lengths")
     key_map.copy("train.adversarial_weight", "lambda_adv", 2.5)
     key_map.copy("train.discriminator_start", "discriminator_train_start_steps", 200_000)
     key_map.put("train.feature_weight", 0.0)
@@ -227,9 +222,8 @@ def _adam(key_map: KeyMap, ours: str, table: str) -> None:
             raise key_map.invalid(values, f"Give one more value than {steps} has")
         key_map.put(f"{ours}.lr", rates[0], values)
         key_map.put(f"{ours}.schedule", "piecewise" if boundaries else "constant", kind)
-        key_map.put(
-            f"{ours}.milestones", [list(pair) for pair in zip(boundaries, rates[1:], strict=True)], steps, values
-        )
+        milestones = [list(pair) for pair in zip(boundaries, rates[1:], strict=True)]
+        key_map.put(f"{ours}.milestones", milestones, steps, values)
         return
     key_map.copy(f"{ours}.lr", first, 5e-4)
     steps = f"{params}.decay_steps"

@@ -37,7 +37,7 @@ def translate(
         raise InputError(
             f"{path}: is a TensorFlowTTS config, and only Coqui's checkpoints import. Leave out --checkpoint."
         )
-    keys = key_map.close()
+    keys = key_map.finish()
     if key_map.refusals and not accept_unsupported:
         raise InputError(
             f"{path}: Stretto cannot build the model that this describes."

@@ -12,7 +12,7 @@ from torch import Tensor
 from stretto.errors import InputError
 from stretto.files import StrPath
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint, read_checkpoint
-from stretto.formats.coqui.weights.parts import fill_parts
+from stretto.formats.coqui.weights.fill import fill_parts
 from stretto.formats.documents import parse_document, syntax_of
 from stretto.formats.key_map import KeyReport
 from stretto.formats.translation import translate

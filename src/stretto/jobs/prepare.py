@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stretto.data.cache.paths import dataset_folder
+from stretto.data.cache.locations import dataset_folder
 from stretto.data.clips import Finding
 from stretto.data.dataset import check_dataset
 from stretto.files import StrPath

@@ -3,7 +3,6 @@
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +14,15 @@ from stretto.settings import Settings
 
 FORMAT_VERSION = 1
 # For any toolkit's config. Real ones are about 10 KB, 4 deep and 300 values.
-MAX_BYTES = 256 << 10
-MAX_DEPTH = 32
-MAX_VALUES = 20_000
-_DEEP_KEY = re.compile(rf"(?m)(?:^|[{{,])[\[ \t]{{0,80}}(?:[\w-]+[ \t]*\.[ \t]*){{{MAX_DEPTH}}}")
+_MAX_BYTES = 256 << 10
+_MAX_DEPTH = 32
+_MAX_VALUES = 20_000
+# tomllib's time and memory grow with the square of a dotted key's parts, so the size cap alone does not bound them.
+_DEEP_KEY = re.compile(rf"(?m)(?:^|[{{,])[\[ \t]{{0,80}}(?:[\w-]+[ \t]*\.[ \t]*){{{_MAX_DEPTH}}}")
 
 
 def read_config_text(path: Path) -> str:
-    with suppress(OSError):  # reading it says why
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(
-                f"{path}: is larger than {MAX_BYTES >> 10} KB, the limit for a config. Check that it is the right file."
-            )
-    return read_text(path, MAX_BYTES)
-
-
-def too_deep(path: Path) -> InputError:
-    return InputError(
-        f"{path}: nests more than {MAX_DEPTH} deep, the limit for a config. Check that it is the right file."
-    )
+    return read_text(path, _MAX_BYTES)
 
 
 def _children(value: Any) -> Iterable[Any]:
@@ -41,17 +30,14 @@ def _children(value: Any) -> Iterable[Any]:
 
 
 def check_tables(path: Path, root: Any, children: Callable[[Any], Iterable[Any]] = _children) -> None:
-    """Refuse a parsed config that is too deep, or whose shared parts make it too large."""
+    """Refuse a parsed config that is too deep or too large, as YAML's aliases can make a small file."""
     pending, count = [(root, 0)], 0
     while pending:
         value, depth = pending.pop()
-        if depth > MAX_DEPTH:
-            raise too_deep(path)
-        if (count := count + 1) > MAX_VALUES:
-            raise InputError(
-                f"{path}: holds more than {MAX_VALUES:,} values, the limit for a config. Check that it is the right"
-                " file."
-            )
+        count += 1
+        if depth > _MAX_DEPTH or count > _MAX_VALUES:
+            excess = f"{_MAX_DEPTH} levels" if depth > _MAX_DEPTH else f"{_MAX_VALUES:,} values"
+            raise InputError(f"{path}: has more than {excess}, the limit for a config. Check that it is the right one.")
         pending += [(child, depth + 1) for child in children(value)]
 
 
@@ -61,16 +47,12 @@ def read_config(path: Path) -> dict[str, Any]:
 
 def parse_config(path: Path, text: str) -> dict[str, Any]:
     """The file's tables. A file without `format_version` is taken to be of the current format."""
-    if _DEEP_KEY.search(text):  # the parser's time grows with the square of a key's parts
-        raise too_deep(path)
+    if _DEEP_KEY.search(text):
+        raise InputError(f"{path}: has a key of more than {_MAX_DEPTH} levels. Check that it is the right file.")
     try:
         tables = tomllib.loads(text)
-    except RecursionError:
-        raise too_deep(path) from None
-    except ValueError as error:
-        line = re.search(r"at line (\d+)", str(error))
-        shown = f", which reads {text.split(chr(10))[int(line[1]) - 1][:80]!r}" if line else ""
-        raise InputError(f"{path}: not valid TOML: {error}{shown}. Any run's config.toml shows the form.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}. Any run's config.toml shows the form.") from None
     check_tables(path, tables)
     version = tables.get("format_version", FORMAT_VERSION)
     if version != FORMAT_VERSION:

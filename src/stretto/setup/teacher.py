@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from stretto.data.cache.paths import dataset_folder, digest
+from stretto.data.cache.locations import dataset_folder, digest
 from stretto.data.cache.spelling import spell
 from stretto.data.cache.store import ArrayStore
 from stretto.data.dataset import Dataset

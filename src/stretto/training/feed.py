@@ -11,7 +11,7 @@ from torch import Tensor
 
 from stretto.data.batches import Batch, BatchSource
 from stretto.data.plan import BatchSpec
-from stretto.data.prefetch import ahead
+from stretto.data.prefetch import prefetch
 from stretto.training.settings import TrainSettings
 
 _STEPS_AHEAD = 3
@@ -60,7 +60,7 @@ def feeding(
 
     loaders = ThreadPoolExecutor(settings.loaders)
     depth = max(_STEPS_AHEAD * settings.accumulate, 2 * settings.loaders)
-    stream = map(uploader.upload, ahead(loaders, load, source.plan.stream(settings.seed, first_batch), depth))
+    stream = map(uploader.upload, prefetch(loaders, load, source.plan.stream(settings.seed, first_batch), depth))
     try:
         yield iter(lambda: list(islice(stream, settings.accumulate)), None)
     finally:

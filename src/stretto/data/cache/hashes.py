@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from stretto.data.cache.paths import read_index, write_index
+from stretto.data.cache.locations import read_index, write_index
 
 # A file changed this recently could change again within one tick of a coarse file clock.
 _SETTLED_NS = 2_000_000_000
@@ -25,26 +25,19 @@ class ContentHashes:
     def __init__(self, folder: Path) -> None:
         self._path = folder / "hashes.json"
         self._known = {path: line for path, line in read_index(self._path).items() if isinstance(line, str)}
-        self._changed = False
+        self._saved = dict(self._known)
 
-    def recall(self, path: str, stamp: str) -> str:
-        """Or "" if the file is new or has changed."""
+    def get(self, path: str, stamp: str) -> str:
+        """The file's hash, or "" if it is new or has changed."""
         then, _, key = self._known.get(path, "").rpartition(" ")
         return key if stamp and then == stamp else ""
 
-    def remember(self, path: str, stamp: str, key: str) -> None:
-        self._changed |= self._known.get(path) != f"{stamp} {key}"
+    def put(self, path: str, stamp: str, key: str) -> None:
         self._known[path] = f"{stamp} {key}"
 
-    def forget_deleted(self, present: Collection[str]) -> None:
-        """Files that are merely not in use, such as another speaker's, are kept."""
-        for path in [path for path in self._known if path not in present and not Path(path).exists()]:
-            del self._known[path]
-            self._changed = True
-
-    def all(self) -> set[str]:
-        return {line.rpartition(" ")[2] for line in self._known.values()}
-
-    def save(self) -> None:
-        if self._changed:
-            write_index(self._path, self._known)
+    def save(self, present: Collection[str]) -> set[str]:
+        """Forgets deleted files, but not unused ones such as another speaker's. Returns the hashes that remain."""
+        kept = {path: line for path, line in self._known.items() if path in present or Path(path).exists()}
+        if kept != self._saved:
+            write_index(self._path, kept)
+        return {line.rpartition(" ")[2] for line in kept.values()}

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -32,27 +32,23 @@ def sole_writer(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-class Journal(NamedTuple):
-    """One JSON object, of which each line holds a part."""
+def read_journal(path: Path) -> tuple[dict[str, Any], bool]:
+    """The JSON objects on its lines, merged, and whether every line could be read.
 
-    values: dict[str, Any]
-    whole: bool  # if not, it must be rewritten before anything is appended
-
-
-def read_journal(path: Path) -> Journal:
-    """Every line that can be read. A crash or a full disk leaves the last one unfinished."""
+    A crash or a full disk leaves the last line unfinished. The file must then be rewritten before it is appended to.
+    """
     values: dict[str, Any] = {}
     try:
         *lines, unfinished = path.read_bytes().split(b"\n")
     except OSError:
-        return Journal(values, False)
+        return values, False
     whole = not unfinished
     for line in lines:
         try:
             values |= json.loads(line)
         except (ValueError, TypeError):
             whole = False
-    return Journal(values, whole)
+    return values, whole
 
 
 def write_journal(path: Path, values: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stretto.data.cache.journal import append_journal, read_journal, sole_writer, write_journal
-from stretto.data.cache.paths import digest
+from stretto.data.cache.locations import digest
 from stretto.progress import ProgressLine
 from stretto.text.normalise import normalise
 from stretto.text.phonemes import espeak_version, phonemise
@@ -19,7 +19,7 @@ def spell(texts: Sequence[str], folder: Path, settings: TextSettings, progress: 
     if not settings.phonemes:
         return normalised
     path = folder / f"phonemes-{digest(f'{settings.phonemes} {espeak_version()}'.encode())[:12]}.jsonl"
-    known = read_journal(path).values
+    known, _ = read_journal(path)
     if not all(text in known for text in normalised):
         with sole_writer(folder), ProgressLine(progress) as line:
             known, whole = read_journal(path)

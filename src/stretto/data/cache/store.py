@@ -23,24 +23,24 @@ _COMMIT_SECONDS = 1.0
 _FILE_KEY = ""  # in the index, names the file of arrays
 
 
-class _Shelf:
-    """A store's folder as it stands now. The index names only rows that are safely on disk, and those never change."""
+class _Snapshot:
+    """A store's folder at one moment. Its index names only rows that are safely on disk, and those never change."""
 
     def __init__(self, folder: Path, width: int) -> None:
         self.index, self._width = folder / "index.jsonl", width
-        journal = read_journal(self.index)
-        self.file = folder / Path(str(journal.values.pop(_FILE_KEY, "none"))).name
+        listed, whole = read_journal(self.index)
+        self.file = folder / Path(str(listed.pop(_FILE_KEY, "none"))).name
         try:
             rows = self.file.stat().st_size // (4 * width)
         except (OSError, ValueError):
             rows = 0
         self.entries: dict[str, Any] = {}  # each is [first row, rows, facts]
-        for key, entry in journal.values.items():
+        for key, entry in listed.items():
             match entry:
                 case [int(start), int(count), dict()] if 0 <= start < start + count <= rows:
                     self.entries[key] = entry
-        self.lost = len(journal.values) - len(self.entries)
-        self.sound = journal.whole and not self.lost and self.file.suffix == ".f32" and rows > 0
+        self.lost = len(listed) - len(self.entries)
+        self.intact = whole and not self.lost and self.file.suffix == ".f32" and rows > 0
         self.rows = max((start + count for start, count, _ in self.entries.values()), default=0)
 
     @cached_property
@@ -55,36 +55,36 @@ class _Shelf:
 class ArrayStore:
     """Add inside `with store:`, which waits for any other writer. What was added can be read after it.
 
-    `lenders` gives the folders of other stores of the same kind, whose arrays are used in place.
+    `others` gives the folders of other stores of the same kind, whose arrays are read where they are.
     """
 
-    def __init__(self, folder: Path, width: int, lenders: Callable[[], Iterable[Path]] = tuple) -> None:
-        self._folder, self._width, self._lenders = folder, width, lenders
-        self._own = _Shelf(folder, width)
-        self._borrowed: dict[str, _Shelf] = {}
+    def __init__(self, folder: Path, width: int, others: Callable[[], Iterable[Path]] = tuple) -> None:
+        self._folder, self._width, self._others = folder, width, others
+        self._own = _Snapshot(folder, width)
+        self._mapped_elsewhere: dict[str, _Snapshot] = {}
         self._added: set[str] = set()
         self._pending: dict[str, Any] = {}
         self._file: BinaryIO | None = None
 
     @cached_property
-    def _on_offer(self) -> dict[str, _Shelf]:
-        shelves = [_Shelf(folder, self._width) for folder in sorted(self._lenders()) if folder != self._folder]
-        return {key: shelf for shelf in shelves for key in shelf.entries}
+    def _elsewhere(self) -> dict[str, _Snapshot]:
+        snapshots = [_Snapshot(folder, self._width) for folder in sorted(self._others()) if folder != self._folder]
+        return {key: snapshot for snapshot in snapshots for key in snapshot.entries}
 
-    def _shelf(self, key: str) -> _Shelf | None:
+    def _holder(self, key: str) -> _Snapshot | None:
         if key in self._own.entries and self._own.array is not None:
             return self._own
-        if key not in self._borrowed and (shelf := self._on_offer.get(key)) and shelf.array is not None:
-            self._borrowed[key] = shelf
-        return self._borrowed.get(key)
+        if key not in self._mapped_elsewhere and (snapshot := self._elsewhere.get(key)) and snapshot.array is not None:
+            self._mapped_elsewhere[key] = snapshot
+        return self._mapped_elsewhere.get(key)
 
     def __contains__(self, key: str) -> bool:
-        return key in self._added or self._shelf(key) is not None
+        return key in self._added or self._holder(key) is not None
 
-    def _entry(self, key: str) -> tuple[_Shelf, Any]:
-        if (shelf := self._shelf(key)) is None:
+    def _entry(self, key: str) -> tuple[_Snapshot, Any]:
+        if (snapshot := self._holder(key)) is None:
             raise KeyError(key)
-        return shelf, shelf.entries[key]
+        return snapshot, snapshot.entries[key]
 
     def rows(self, key: str) -> int:
         return self._entry(key)[1][1]
@@ -93,17 +93,17 @@ class ArrayStore:
         return self._entry(key)[1][2]
 
     def __getitem__(self, key: str) -> NDArray[np.float32]:
-        shelf, (start, rows, _) = self._entry(key)
-        assert shelf.array is not None
-        return shelf.array[start : start + rows]
+        snapshot, (start, rows, _) = self._entry(key)
+        assert snapshot.array is not None
+        return snapshot.array[start : start + rows]
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(sole_writer(self._folder))
-            self._own = own = _Shelf(self._folder, self._width)
+            self._own = own = _Snapshot(self._folder, self._width)
             if own.lost:
                 log.warning("%s is damaged; %d clips will be prepared again.", own.file, own.lost)
-            if not own.sound:
+            if not own.intact:
                 # Under a new name if it is empty, so that no reader pairs an old index with new rows.
                 own.file = own.file if own.entries else self._new_file()
                 write_journal(own.index, {_FILE_KEY: own.file.name} | own.entries)
@@ -163,11 +163,11 @@ class ArrayStore:
             self._reload()
 
     def _reload(self) -> None:
-        self._own, self._added = _Shelf(self._folder, self._width), set()
-        vars(self).pop("_on_offer", None)
+        self._own, self._added = _Snapshot(self._folder, self._width), set()
+        vars(self).pop("_elsewhere", None)
         _ = self._own.array  # mapped while no other process can replace it
 
-    def shed(self, wanted: Collection[str]) -> None:
+    def compact(self, wanted: Collection[str]) -> None:
         """Rewrite the store with only the `wanted` arrays, if the others fill over half of it."""
         if 2 * sum(entry[1] for key, entry in self._own.entries.items() if key in wanted) >= self._own.rows:
             return

@@ -7,7 +7,7 @@ from pathlib import Path
 from rapidfuzz.distance import Indel
 
 from stretto.data.readers import headers
-from stretto.data.readers.delimited import spread
+from stretto.data.readers.delimited import subsample
 from stretto.data.readers.locate import without_suffix
 from stretto.data.readers.table import Table
 from stretto.display import excerpt, printable
@@ -77,14 +77,14 @@ class Columns:
         """None if no column names an audio file."""
         if choice:
             return self._chosen("data.audio_column", choice, self._filled)
-        files = {column: [tuple(find(row[column])) for row in spread(self._rows)] for column in self._filled}
+        files = {column: [tuple(find(row[column])) for row in subsample(self._rows)] for column in self._filled}
         # Distinct files, because a speaker called 1 also names 1.wav.
         counts = {column: len(set(found) - {()}) for column, found in files.items()}
         if not any(counts.values()):
             return None
         likely = [column for column, count in counts.items() if 2 * count > max(counts.values())]
-        with_suffix = [c for c in likely if _most(spread(self._values[c]), lambda name: without_suffix(name) != name)]
-        likely = self._named(headers.names_a_file, likely) or with_suffix or likely
+        suffixed = [c for c in likely if _most(subsample(self._values[c]), lambda name: without_suffix(name) != name)]
+        likely = self._named(headers.names_a_file, likely) or suffixed or likely
         likely = self._named(headers.names_an_id, likely) or likely
         best = max(likely, key=lambda column: counts[column])
         if any(a and b and a != b for column in likely for a, b in zip(files[best], files[column], strict=True)):
@@ -93,7 +93,7 @@ class Columns:
 
     def _alike(self, first: int, second: int) -> bool:
         """Whether two columns spell the same words, as raw and normalised text do."""
-        pairs = spread([(row[first], row[second]) for row in self._rows if row[first] and row[second]])
+        pairs = subsample([(row[first], row[second]) for row in self._rows if row[first] and row[second]])
         alike = 0
         for pair in pairs:
             one, other = (re.sub(r"\W", "", text[:_COMPARED_CHARACTERS].lower()) for text in pair)
@@ -110,7 +110,7 @@ class Columns:
         return named
 
     def _by_content(self, columns: Sequence[int]) -> list[int]:
-        samples = {column: spread(self._values[column]) for column in columns}
+        samples = {column: subsample(self._values[column]) for column in columns}
         speakers = self._named(headers.names_a_speaker, columns)
         worded = [column for column in columns if _has_letters(samples[column]) and column not in speakers]
         varied = [c for c in worded if len(set(self._values[c])) > 1 and not _most(samples[c], _CODE.fullmatch)]
@@ -144,7 +144,7 @@ class Columns:
                 for column in rest
                 if _repeat(self._values[column])
                 and 2 * len(self._values[column]) > len(self._rows)
-                and not _most(spread(self._values[column]), re.compile(r"\d*[.,:]\d+|(\S+\s+){5}.*").fullmatch)
+                and not _most(subsample(self._values[column]), re.compile(r"\d*[.,:]\d+|(\S+\s+){5}.*").fullmatch)
             ]
         with_wanted = [column for column in labels or rest if wanted and wanted in self._values[column]]
         several = [column for column in labels if len(set(self._values[column])) > 1]

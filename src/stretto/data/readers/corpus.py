@@ -43,7 +43,8 @@ class _Reader:
             roots = [(folder.parent, False), (folder.parent, True)]
         else:
             roots = [(folder, False), (folder, True), (folder.parent, False)]
-            roots += [(self._top, True)] * (folder != self._top)
+            if folder != self._top:
+                roots.append((self._top, True))
         for root, _ in roots:
             if root not in self._finders:
                 self._finders[root] = AudioFinder(root, self._tree)

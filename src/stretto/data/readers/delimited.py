@@ -1,7 +1,10 @@
-"""Splitting lines into cells. Python's csv module will not do: one lone quote makes it merge the lines that follow."""
+"""Splitting the lines of a metadata file into cells."""
 
+import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 Item = TypeVar("Item")
@@ -12,7 +15,7 @@ SEPARATORS = (FESTVOX, "|", "\t", ";", ",", SPACE)
 _FESTVOX_ENTRY = re.compile(r'\(\s*([^\s"“]+)\s*["“](.*?)["”]\s*\)\s*(?=$|;|\(\s*[^\s"“]+\s*["“])')
 _FESTVOX_START = re.compile(r'\s*\(\s*([^\s"“]+)')
 _SPACED = re.compile(r"(\S+?)(?:\s*[:=]|\s+-)?\s+(.*)")
-_QUOTED = r' *"((?:[^"]|"")*+)" *| *"((?:[^"\\]|\\.)*+)" *'
+_QUOTED = re.compile(r' *"((?:[^"]|"")*+)" *| *"((?:[^"\\]|\\.)*+)" *')
 _LINES_IN_A_CELL = 20
 _SAMPLE_ROWS = 200
 _LIKE_A_CLIP = re.compile(r"\S*[a-zA-Z_/]\S*\d\S*|\d+|\S+\.\w{3,4}")
@@ -24,8 +27,8 @@ class Line(NamedTuple):
     written: list[str]  # the same cells with their quotes and spaces
 
 
-def spread(items: Sequence[Item]) -> Sequence[Item]:
-    """A sample from the whole length."""
+def subsample(items: Sequence[Item]) -> Sequence[Item]:
+    """Evenly spaced items from the whole length."""
     return items[:: len(items) // _SAMPLE_ROWS + 1]
 
 
@@ -38,41 +41,45 @@ def _festvox(line: str) -> list[list[str]]:
     return [[name, re.sub(r'\\(["\\])', r"\1", text)] for name, text in entries]
 
 
-def _swallows_rows(cell: str, separator: str, names_audio: Callable[[str], bool]) -> bool:
-    """Whether a quoted cell of several lines is really a lone quote on one row, and another further down."""
-    if separator not in ",;":
-        return separator in cell
+def _is_one_cell(cell: str, separator: str, names_audio: Callable[[str], bool]) -> bool:
+    """Whether it is wholly quoted, and not a lone quote on one row that meets another further down."""
+    if not _QUOTED.fullmatch(cell):
+        return False
+    if "\n" not in cell or separator not in ",;":
+        return "\n" not in cell or separator not in cell
     starts = [line.partition(separator)[0].strip() for line in cell.split("\n")[1:] if separator in line]
     pieces = [piece.strip() for piece in re.split(f"[\n{separator}]", cell)]
-    return any(map(_LIKE_A_CLIP.fullmatch, starts)) or any(map(names_audio, pieces))
+    return not (any(map(_LIKE_A_CLIP.fullmatch, starts)) or any(map(names_audio, pieces)))
 
 
-def _written(
-    lines: Sequence[str], separator: str, names_audio: Callable[[str], bool]
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line number and cells. A separator or a line break is text only inside a wholly quoted cell."""
-    quoted = re.compile(f"(?:{_QUOTED})(?=[{separator}\n]|\\Z)")
-    plain, start = re.compile(f"[^{separator}\n]*"), 0
+def _first_row(lines: Sequence[str], separator: str, names_audio: Callable[[str], bool]) -> list[str]:
+    """Its cells as written. A separator or a line break is text only inside a wholly quoted cell."""
+    for escape, strict in ((None, True), ("\\", False), (None, False)):  # doubled quotes, escaped ones, stray ones
+        reader = csv.reader(lines, delimiter=separator, escapechar=escape, strict=strict, skipinitialspace=True)
+        with suppress(csv.Error):
+            # csv finds where cells end. It drops their quotes and spaces, which may yet prove to be text.
+            spans = [cell.count(separator) + 1 for cell in next(reader)]
+            pieces = iter("\n".join(lines[: reader.line_num]).split(separator))
+            cells = [separator.join(islice(pieces, span)) for span in spans]
+            if all(_is_one_cell(cell, separator, names_audio) for cell in cells if separator in cell or "\n" in cell):
+                return cells
+    return lines[0].split(separator)
+
+
+def _rows(lines: Sequence[str], separator: str, names_audio: Callable[[str], bool]) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number and cells. Rows are parsed one by one, so that a lone quote cannot merge the rest."""
+    start = 0
     while start < len(lines):
-        if '"' not in lines[start]:
-            yield start + 1, lines[start].split(separator)
-            start += 1
-            continue
-        text, at, cells = "\n".join(lines[start : start + _LINES_IN_A_CELL]), -1, []
-        while at < 0 or text[at : at + 1] == separator:
-            match = quoted.match(text, at + 1)
-            if not match or ("\n" in match[0] and _swallows_rows(match[0], separator, names_audio)):
-                match = plain.match(text, at + 1)
-            assert match  # `plain` matches anywhere
-            cells.append(match[0])
-            at = match.end()
+        if '"' in lines[start]:
+            cells = _first_row(lines[start : start + _LINES_IN_A_CELL], separator, names_audio)
+        else:
+            cells = lines[start].split(separator)
         yield start + 1, cells
-        start += 1 + text.count("\n", 0, at)
+        start += 1 + "".join(cells).count("\n")
 
 
 def _unquoted(cell: str) -> str | None:
-    match = re.fullmatch(_QUOTED, cell) if '"' in cell else None
-    if match is None:
+    if not (match := _QUOTED.fullmatch(cell)):
         return None
     text = match[1].replace('""', '"') if match[1] is not None else re.sub(r'\\(["\\])', r"\1", match[2])
     return re.sub(r"\s*\n\s*", " ", text)
@@ -82,8 +89,8 @@ def _needed_quotes(cell: str, separator: str) -> bool:
     return any(mark in cell.strip()[1:-1] for mark in ('"', "\n", separator))
 
 
-def _quotes_are_marks(rows: Sequence[list[str]], separator: str, names_audio: Callable[[str], bool]) -> bool:
-    """Between pipes and tabs, quotes are text as in LJSpeech, unless the whole file shows a spreadsheet's hand."""
+def _quotes_are_syntax(rows: Sequence[list[str]], separator: str, names_audio: Callable[[str], bool]) -> bool:
+    """Between pipes and tabs, quotes are text as in LJSpeech, unless a spreadsheet seems to have written the file."""
     if separator in ",;":
         return True
     cells = [cell for row in rows for cell in row if '"' in cell]
@@ -103,7 +110,7 @@ def _out_of_spreadsheet(lines: Sequence[str]) -> Sequence[str]:
     for separator in ",;":
         if not any(line.endswith(separator) or (line.startswith('"') and "|" in line) for line in lines):
             continue
-        rows = [next(_written([line], separator, bool))[1] for line in lines]
+        rows = [cells for line in lines for _, cells in _rows([line], separator, bool)]
         filled = [row for row in rows if row != [""]]
         whole = any("|" in (_unquoted(row[0]) or "") for row in filled)
         padded = len(filled) > 2 and sum(not row[-1] for row in filled) > 1
@@ -120,12 +127,12 @@ def split_lines(lines: Sequence[str], separator: str, names_audio: Callable[[str
         matches = [(line, _SPACED.fullmatch(line.strip())) for line in lines]
         rows = [(number, list(match.groups()) if match else [line]) for number, (line, match) in enumerate(matches, 1)]
     else:
-        rows = list(_written(_out_of_spreadsheet(lines) if separator == "|" else lines, separator, names_audio))
-    marks = separator != FESTVOX and _quotes_are_marks([cells for _, cells in rows], separator, names_audio)
+        rows = list(_rows(_out_of_spreadsheet(lines) if separator == "|" else lines, separator, names_audio))
+    quoting = separator != FESTVOX and _quotes_are_syntax([cells for _, cells in rows], separator, names_audio)
 
     def read(cell: str) -> str:
         text = None if separator == FESTVOX else _unquoted(cell)
-        if text is not None and (marks or _needed_quotes(cell, separator) or names_audio(text)):
+        if text is not None and (quoting or _needed_quotes(cell, separator) or names_audio(text)):
             return text.strip()
         return cell.strip()
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from stretto.data import limits
 from stretto.data.clips import Clip, Corpus, Finding, require_few_clips, transcript_fault
 from stretto.data.readers.columns import Columns
-from stretto.data.readers.delimited import spread
+from stretto.data.readers.delimited import subsample
 from stretto.data.readers.locate import AudioFinder, shared_folders, split_name, without_suffix
 from stretto.data.readers.manifest import is_manifest, read_manifest
 from stretto.data.readers.table import Row, Table, read_table
@@ -60,7 +60,7 @@ def open_listing(path: Path, attempts: Sequence[tuple[AudioFinder, bool]], setti
         columns = Columns(path, table)
         if (column := columns.audio(settings.audio_column, find)) is None:
             continue
-        sample = spread(table.rows)
+        sample = subsample(table.rows)
         share = sum(bool(find(row.cells[column])) for row in sample) / len(sample)
         if share > best_share:
             best, best_share = Listing(path, table, columns, column, finder), share
@@ -85,8 +85,8 @@ def _ids(names: Sequence[str]) -> list[str]:
     return [f"{folder}/{stem}"[shared:] if folder else stem for folder, stem in split]
 
 
-def _faulted(entry: _Entry, cause: str) -> _Entry:
-    return entry._replace(row=entry.row._replace(fault=entry.row.fault or f"{entry.row.place} {cause}"))
+def _without_speaker(entry: _Entry) -> _Entry:
+    return entry._replace(row=entry.row._replace(fault=entry.row.fault or f"{entry.row.place} names no speaker"))
 
 
 def _of_one_speaker(path: Path, entries: list[_Entry], column: int | None, wanted: str) -> list[_Entry]:
@@ -100,7 +100,7 @@ def _of_one_speaker(path: Path, entries: list[_Entry], column: int | None, wante
     wanted = unicodedata.normalize("NFC", wanted)
     if wanted in speakers:
         return [
-            entry if name == wanted else _faulted(entry, "names no speaker")
+            entry if name == wanted else _without_speaker(entry)
             for name, entry in zip(names, entries, strict=True)
             if name == wanted or name not in speakers
         ]

@@ -13,7 +13,7 @@ from stretto.errors import InputError
 # Numbers stay as they were written, since an id may be one. Raw tabs in strings are let through.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
 _OPENING = re.compile(r"""^\s*(?:\[\s*)?[{\[]\s*["']""", re.MULTILINE)
-_GAP = re.compile(r"[\s,]*")
+_VALUE_START = re.compile(r"[^\s,]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _OPENING_WITHIN = 2000
 _LEVELS = 3
@@ -45,6 +45,14 @@ def _of_document(document: Any) -> list[Entry]:
     return [(f"entry {n}", {"key": key, "text": value}) for n, (key, value) in enumerate(document.items(), 1)]
 
 
+def _values(text: str) -> Iterator[tuple[Any, int]]:
+    """JSON values that follow one another, each with the place where it ends."""
+    end = 0
+    while start := _VALUE_START.search(text, end):
+        value, end = _DECODER.raw_decode(text, start.start())
+        yield value, end
+
+
 def _of_lines(lines: list[str]) -> Iterator[Entry]:
     started = False
     for number, line in enumerate(lines, 1):
@@ -52,34 +60,20 @@ def _of_lines(lines: list[str]) -> Iterator[Entry]:
         started = started or line.startswith(("{", "["))
         if not started or line in ("[", "]") or line.startswith(("#", "//")):  # a title, or a comment
             continue
-        at = 0
-        while at < len(line):  # files that were joined can leave two objects on a line
-            try:
-                value, at = _DECODER.raw_decode(line, at)
-            except (ValueError, RecursionError) as error:
-                yield place, f"{place} is not valid JSON ({getattr(error, 'msg', 'nested too deeply')})"
-                break
-            yield _entry(place, value)
-            at = _skip_gap(line, at)
-
-
-def _skip_gap(text: str, at: int) -> int:
-    gap = _GAP.match(text, at)
-    return gap.end() if gap else at
+        try:  # files that were joined can leave two objects on a line
+            yield from (_entry(place, value) for value, _ in _values(line))
+        except (ValueError, RecursionError) as error:
+            yield place, f"{place} is not valid JSON ({getattr(error, 'msg', 'nested too deeply')})"
 
 
 def _entries(path: Path, text: str) -> list[Entry]:
-    values, at, problem = [], _skip_gap(text, 0), ""
+    values, problem = _values(text), ""
     try:
-        first, end = _DECODER.raw_decode(text, at)
-        if _skip_gap(text, end) == len(text) and isinstance(first, list | dict):
+        first, end = next(values)
+        if isinstance(first, list | dict) and not _VALUE_START.search(text, end):
             return _of_document(first)
-        if "\n" in text[at:end]:  # indented objects, one after another
-            while at < len(text):
-                value, at = _DECODER.raw_decode(text, at)
-                values.append(value)
-                at = _skip_gap(text, at)
-            return _of_document(values)
+        if "\n" in text[:end].lstrip():  # indented objects, one after another
+            return _of_document([first, *(value for value, _ in values)])
     except json.JSONDecodeError as error:
         problem = f"{path}, line {error.lineno}: is not valid JSON ({error.msg})"
     except RecursionError:

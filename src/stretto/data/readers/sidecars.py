@@ -11,7 +11,7 @@ from stretto.data.clips import Clip, Corpus, Finding, require_few_clips, transcr
 from stretto.data.readers.locate import Folder, fold, shared_folders, without_suffix
 from stretto.display import counted
 from stretto.errors import InputError
-from stretto.files import read_guessing
+from stretto.files import read_with_encoding
 
 # In order of preference. LibriTTS has the first and the third.
 _ENDINGS = (".normalized.txt", ".txt", ".original.txt", ".lab")
@@ -66,18 +66,18 @@ def pair_up(root: Path, audio: Sequence[Folder], everywhere: Sequence[Folder]) -
 
 
 def _transcript(recording: Recording) -> tuple[str, str, bool]:
-    """The text, what is wrong with it, and whether its encoding was guessed."""
+    """The text, what is wrong with it, and whether it was read as Windows-1252."""
     if len(recording.transcripts) != 1:
         choices = " or ".join(map(str, recording.transcripts[:2]))
         return "", f"its transcript could be {choices}" if choices else "it has no .txt or .lab file", False
     try:
-        text, guessed = read_guessing(recording.transcripts[0], limits.LINE_CHARACTERS)
+        text, encoding = read_with_encoding(recording.transcripts[0], limits.LINE_CHARACTERS)
     except InputError as error:
         return "", str(error), False
     if _TIMED.match(text + "\n"):
         return "", f"{recording.transcripts[0].name} holds timed labels, not a plain transcript", False
     text = re.sub(r"\s*\n\s*", " ", text.strip())
-    return text, transcript_fault(text), guessed
+    return text, transcript_fault(text), encoding == "cp1252"
 
 
 def read_sidecars(root: Path, recordings: Sequence[Recording], needs_text: bool) -> Corpus:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from stretto.data.readers.delimited import Line, spread
+from stretto.data.readers.delimited import Line, subsample
 from stretto.data.readers.headers import text_rank
 from stretto.display import excerpt
 from stretto.errors import InputError
@@ -36,7 +36,7 @@ def mend_commas(
     path: Path, lines: list[Line], header: Sequence[str], separator: str, names_audio: Callable[[str], bool]
 ) -> list[Line]:
     """People who type a CSV leave the transcript's own commas unquoted, but put a space after only those."""
-    sample = spread(lines)
+    sample = subsample(lines)
     padded = 2 * sum(not line.cells[-1] for line in sample) >= len(sample)
 
     def by_spaces(line: Line, numbers: bool = False) -> Line:
@@ -76,7 +76,7 @@ def mend_commas(
 
 def require_two_columns(path: Path, lines: Sequence[Line]) -> None:
     """Spaces cannot show a column between the id and the transcript."""
-    starts = [line.cells[1].split()[0] for line in spread(lines) if len(line.cells) > 1 and line.cells[1]]
+    starts = [line.cells[1].split()[0] for line in subsample(lines) if len(line.cells) > 1 and line.cells[1]]
     coded = all(re.search(r"[\d_]", word) for word in starts)
     if len(starts) >= _ROWS_FOR_A_PATTERN and (coded or len(set(starts)) <= min(len(starts) // 4, 3)):
         raise InputError(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stretto.data import limits
-from stretto.data.readers.delimited import FESTVOX, SEPARATORS, SPACE, Line, split_lines, spread
+from stretto.data.readers.delimited import FESTVOX, SEPARATORS, SPACE, Line, split_lines, subsample
 from stretto.data.readers.headers import names_an_id, text_rank
 from stretto.data.readers.stray_separators import common_width, mend_commas, require_two_columns
 from stretto.errors import InputError
@@ -37,7 +37,7 @@ def require_few_columns(path: Path, count: int) -> None:
 
 def _separator(lines: Sequence[str], names_audio: Callable[[str], bool]) -> str | None:
     """The one under which most lines name an audio file beside something else."""
-    sample = spread([line for line in lines if line.strip()])
+    sample = subsample([line for line in lines if line.strip()])
 
     def score(separator: str) -> tuple[float, int]:
         """In a tie, shorter names win: a wrong split can leave a path at the end of a transcript."""
@@ -67,7 +67,7 @@ def _take_header(lines: list[Line], names_audio: Callable[[str], bool]) -> tuple
         ((at, place) for at, line in enumerate(lines) for place, cell in enumerate(line.cells) if names_audio(cell)),
         (0, 0),
     )
-    names = [line.cells[column] for line in spread(lines[first:]) if column < len(line.cells)]
+    names = [line.cells[column] for line in subsample(lines[first:]) if column < len(line.cells)]
     names = [name for name in names if names_audio(name)]
     numbered, spaced = all(re.search(r"[\d.]", name) for name in names), any(" " in name for name in names)
 
@@ -83,9 +83,7 @@ def _take_header(lines: list[Line], names_audio: Callable[[str], bool]) -> tuple
         return sum(map(bool, line.cells)) > 1 and not _is_header(line.cells) and (wordy or not numbered)
 
     above = lines[:first]
-    at = next(
-        (at for at in reversed(range(first)) if _is_header(above[at].cells) and not could_be_a_clip(above[at])), -1
-    )
+    at = max((at for at, line in enumerate(above) if _is_header(line.cells) and not could_be_a_clip(line)), default=-1)
     header = above[at].cells if at >= 0 else []
     rows = [line for line in above[at + 1 :] if could_be_a_clip(line)] + lines[first:]
     return header, [line for line in rows if line.cells != header]

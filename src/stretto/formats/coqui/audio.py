@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from stretto.errors import InputError
 from stretto.formats.coqui.statistics import read_mel_statistics
-from stretto.formats.coqui.versions import Era
+from stretto.formats.coqui.versions import Version
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint
 from stretto.formats.key_map import KeyMap
 
@@ -16,11 +16,11 @@ _MAX_LOG_MAGNITUDE = 60.0  # beyond this no sound is clipped, and exp() would so
 _NARROW_RANGE_NEPERS = 50.0  # speech spans about 12
 
 
-def translate_audio(key_map: KeyMap, era: Era, checkpoint: CoquiCheckpoint | None) -> None:
+def translate_audio(key_map: KeyMap, version: Version, checkpoint: CoquiCheckpoint | None) -> None:
     table = "" if key_map.has("num_mels") else "audio."
     _framing(key_map, table)
-    _conditioning(key_map, table, era)
-    _scaling(key_map, table, era, checkpoint)
+    _conditioning(key_map, table, version)
+    _scaling(key_map, table, version, checkpoint)
     why = "Stretto's Griffin-Lim has its own rounds, and needs no sharpening"
     key_map.unneeded(why, f"{table}power", f"{table}griffin_lim_iters")
     key_map.unneeded("each clip is resampled from its own rate", f"{table}resample")
@@ -60,9 +60,10 @@ def _framing(key_map: KeyMap, table: str) -> None:
     key_map.copy("audio.mel_max_hz", high, rate / 2)
 
 
-def _conditioning(key_map: KeyMap, table: str, era: Era) -> None:
+def _conditioning(key_map: KeyMap, table: str, version: Version) -> None:
     trims, level = f"{table}do_trim_silence", f"{table}trim_db"
-    decibels = key_map.number(level, 40 if era is Era.MOZILLA else 45) * key_map.flag(trims, era is not Era.MOZILLA)
+    mozilla = version is Version.MOZILLA
+    decibels = key_map.number(level, 40 if mozilla else 45) * key_map.flag(trims, not mozilla)
     key_map.put("audio.trim_db", decibels, trims, level)
     key_map.put("audio.trim_margin", False)
     key = f"{table}sound_norm" if key_map.has(f"{table}sound_norm") else f"{table}do_sound_norm"
@@ -71,14 +72,14 @@ def _conditioning(key_map: KeyMap, table: str, era: Era) -> None:
     key_map.put("audio.rms_db", key_map.number(level, -27) if key_map.flag(key, False) else 0.0, key, level)
 
 
-def _scaling(key_map: KeyMap, table: str, era: Era, checkpoint: CoquiCheckpoint | None) -> None:
+def _scaling(key_map: KeyMap, table: str, version: Version, checkpoint: CoquiCheckpoint | None) -> None:
     logarithm = [f"{table}{key}" for key in ("spec_gain", "log_func", "signal_norm")]
     gain, base, normalise = logarithm
     statistics = f"{table}stats_path"
     ranges = [f"{table}{key}" for key in ("ref_level_db", "min_level_db", "max_norm", "symmetric_norm", "clip_norm")]
     # Stretto's log features for each unit of Coqui's, before normalisation.
     unit = key_map.choice(base, "np.log10", {"np.log10": math.log(10), "np.log": 1.0}) / key_map.positive(gain, 20)
-    key_map.put("audio.floor", 1e-8 if era is Era.CURRENT else 1e-5)
+    key_map.put("audio.floor", 1e-8 if version is Version.CURRENT else 1e-5)
     if not key_map.flag(normalise, True):
         _put_scaling(key_map, [0.0], [unit], *logarithm)
         key_map.unneeded("signal_norm is off", statistics, *ranges)
@@ -86,7 +87,7 @@ def _scaling(key_map: KeyMap, table: str, era: Era, checkpoint: CoquiCheckpoint 
         _from_statistics(key_map, statistics, unit, logarithm, checkpoint)
         key_map.unneeded("the statistics file replaces the range normalisation", *ranges)
     else:
-        _from_range(key_map, ranges, unit, logarithm, oldest=not key_map.has(normalise) and era is Era.MOZILLA)
+        _from_range(key_map, ranges, unit, logarithm, oldest=not key_map.has(normalise) and version is Version.MOZILLA)
         key_map.unneeded("there is no statistics file, so the range normalisation applies", statistics)
 
 

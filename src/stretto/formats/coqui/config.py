@@ -7,7 +7,7 @@ from stretto.formats.coqui.mb_melgan import translate_mb_melgan
 from stretto.formats.coqui.tacotrons import translate_tacotron
 from stretto.formats.coqui.text import translate_text
 from stretto.formats.coqui.training import translate_clips, translate_run
-from stretto.formats.coqui.versions import era_of
+from stretto.formats.coqui.versions import detect_version
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint
 from stretto.formats.key_map import KeyMap, same
 
@@ -20,7 +20,7 @@ _FAMILIES = {
     "multibandmelgangenerator": "mb-melgan",
 }
 # Weights depend on these, though no tensor's shape shows it.
-_UNSEEN_IN_WEIGHTS = [
+_MUST_MATCH_CHECKPOINT = [
     *(f"audio.{key}" for key in ("sample_rate", "fft_size", "win_length", "hop_length", "preemphasis", "log_func")),
     *(f"audio.{key}" for key in ("mel_fmin", "mel_fmax", "spec_gain", "signal_norm", "symmetric_norm", "clip_norm")),
     *(f"audio.{key}" for key in ("ref_level_db", "min_level_db", "max_norm")),
@@ -53,32 +53,28 @@ def _family(key_map: KeyMap) -> str:
 def _compare_with_checkpoint(key_map: KeyMap) -> None:
     # Coqui overwrites `characters` with `phonemes` where it has both.
     alphabet = "characters.phonemes" if key_map.given.get("characters.phonemes") else "characters.characters"
-    for key in [*_UNSEEN_IN_WEIGHTS, alphabet]:
-        if (
-            key in key_map.given
-            and key in key_map.trained_with
-            and not same(key_map.given[key], key_map.trained_with[key])
-        ):
-            key_map.refusals.append(
-                f"{key}: is {key_map.given[key]!r}, but the checkpoint was trained with {key_map.trained_with[key]!r}."
-            )
+    for key in [*_MUST_MATCH_CHECKPOINT, alphabet]:
+        if key in key_map.given and key in key_map.trained_with:
+            given, trained = key_map.given[key], key_map.trained_with[key]
+            if not same(given, trained):
+                key_map.refusals.append(f"{key}: is {given!r}, but the checkpoint was trained with {trained!r}.")
 
 
 def translate_coqui(key_map: KeyMap, checkpoint: CoquiCheckpoint | None) -> tuple[str, list[str]]:
     """Returns the toolkit's name, and the symbol of each row of its embedding."""
-    family, era = _family(key_map), era_of(key_map)
+    family, version = _family(key_map), detect_version(key_map)
     if checkpoint is not None:
         checkpoint.require_family(family, key_map.path)
         _compare_with_checkpoint(key_map)
-    translate_audio(key_map, era, checkpoint)
+    translate_audio(key_map, version, checkpoint)
     translate_run(key_map)
     if family == "mb-melgan":
-        translate_mb_melgan(key_map, era)
-        return era.value, []
+        translate_mb_melgan(key_map, version)
+        return version.value, []
     translate_clips(key_map)
-    vocabulary = translate_text(key_map, era, checkpoint)
+    vocabulary = translate_text(key_map, version, checkpoint)
     if family == "glow-tts":
-        translate_glow_tts(key_map, era)
+        translate_glow_tts(key_map, version)
     else:
-        translate_tacotron(key_map, era, checkpoint)
-    return era.value, vocabulary
+        translate_tacotron(key_map, version, checkpoint)
+    return version.value, vocabulary

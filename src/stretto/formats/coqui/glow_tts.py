@@ -1,11 +1,11 @@
 """Glow-TTS's keys."""
 
 from stretto.formats.coqui.optimizers import translate_acoustic_optimizer
-from stretto.formats.coqui.versions import Era
+from stretto.formats.coqui.versions import Version
 from stretto.formats.key_map import KeyMap
 
 
-def translate_glow_tts(key_map: KeyMap, era: Era) -> None:
+def translate_glow_tts(key_map: KeyMap, version: Version) -> None:
     for setting, key, older, width in [
         ("encoder_size", "hidden_channels_enc", "hidden_channels_encoder", 192),
         ("flow_size", "hidden_channels_dec", "hidden_channels_decoder", 192),
@@ -25,13 +25,13 @@ def translate_glow_tts(key_map: KeyMap, era: Era) -> None:
         ("mixing_group", "num_splits", 4),
         ("squeeze", "num_squeeze", 2),
         ("sigmoid_scale", "sigmoid_scale", False),
-        ("noise", "inference_noise_scale", 0.33 if era is Era.MOZILLA else 0.0),
+        ("noise", "inference_noise_scale", 0.33 if version is Version.MOZILLA else 0.0),
     ]:
         key_map.copy(f"model.{setting}", key, default)
     key_map.put("model.speed", 1 / key_map.positive("length_scale", 1), "length_scale")
     key_map.put("model.round_durations_up", True)
     _encoder(key_map)
-    translate_acoustic_optimizer(key_map, era, 1e-3)
+    translate_acoustic_optimizer(key_map, version, 1e-3)
     key_map.unneeded("the flow is fitted to one batch before step 1", "data_dep_init_steps", "data_dep_init_iter")
     key_map.unneeded("it follows from the audio settings", "out_channels")
     key_map.unneeded("Glow-TTS never reads it", "r", "loss_masking", "seq_len_norm", "use_gst", "style_wav_for_test")

@@ -2,14 +2,14 @@
 
 from stretto.formats import shared
 from stretto.formats.coqui.optimizers import translate_optimizer, translate_schedule
-from stretto.formats.coqui.versions import Era
+from stretto.formats.coqui.versions import Version
 from stretto.formats.key_map import KeyMap
 
 
-def translate_mb_melgan(key_map: KeyMap, era: Era) -> None:
+def translate_mb_melgan(key_map: KeyMap, version: Version) -> None:
     _networks(key_map)
-    _losses(key_map, era)
-    _optimizers(key_map, era)
+    _losses(key_map, version)
+    _optimizers(key_map, version)
     shared.segment(key_map, "seq_len", 16384)
     key_map.copy("train.discriminator_start", "steps_to_start_discriminator", 200_000)
     key_map.unneeded("a clip shorter than the segment is padded with silence", "pad_short")
@@ -35,10 +35,11 @@ def _networks(key_map: KeyMap) -> None:
     key_map.put("model.discriminator_downsampling", key_map.numbers(key, [4, 4, 4]), key)
 
 
-def _losses(key_map: KeyMap, era: Era) -> None:
+def _losses(key_map: KeyMap, version: Version) -> None:
+    sub_band = 0.5 if version is Version.MOZILLA else 0.0
     for setting, switch, on, key, weight in [
         ("full_band_weight", "use_stft_loss", True, "stft_loss_weight", 0.5),
-        ("sub_band_weight", "use_subband_stft_loss", True, "subband_stft_loss_weight", 0.5 * (era is Era.MOZILLA)),
+        ("sub_band_weight", "use_subband_stft_loss", True, "subband_stft_loss_weight", sub_band),
         ("adversarial_weight", "use_mse_gan_loss", True, "mse_g_loss_weight", 2.5),
         ("feature_weight", "use_feat_match_loss", False, "feat_match_loss_weight", 108),
     ]:
@@ -51,26 +52,22 @@ def _losses(key_map: KeyMap, era: Era) -> None:
     key_map.expect("use_hinge_gan_loss", False, "the adversarial loss is least squares", changes_model=False)
     key_map.expect("use_l1_spec_loss", False, "the STFT losses are the only spectral ones", changes_model=False)
     key_map.unneeded("this loss is not used", "hinge_g_loss_weight", "l1_spec_loss_weight", "l1_spec_loss_params")
-    for setting, table, defaults in [
-        ("train.full_band_stft", "stft_loss_params", shared.FULL_BAND_STFT),
-        ("train.sub_band_stft", "subband_stft_loss_params", shared.SUB_BAND_STFT),
-    ]:
-        keys = [f"{table}.{key}" for key in ("n_ffts", "hop_lengths", "win_lengths")]
-        shared.stft_resolutions(key_map, setting, keys, defaults)
+    shared.stft_resolutions(key_map, "n_ffts", "hop_lengths", "win_lengths")
 
 
-def _optimizers(key_map: KeyMap, era: Era) -> None:
+def _optimizers(key_map: KeyMap, version: Version) -> None:
     listed = isinstance(key_map.get("grad_clip", []), list)
     clips = key_map.numbers("grad_clip", [5, 5]) if listed else [key_map.number("grad_clip", 5)] * 2
     if len(clips) != 2:
         raise key_map.invalid("grad_clip", "Give a limit for the discriminator and one for the generator")
+    schedule = "" if version is Version.MOZILLA else "multisteplr"
     for ours, name, clip in [("train.discriminator_optimizer", "disc", clips[0]), ("train.optimizer", "gen", clips[1])]:
         translate_optimizer(key_map, ours, "adamw", [0.8, 0.99])
         key_map.copy(f"{ours}.lr", f"lr_{name}", 1e-4)
         key = "grad_clip" if key_map.has("grad_clip") else f"{name}_clip_grad"
         key_map.put(f"{ours}.clip_norm", max(key_map.number(key, clip) if key != "grad_clip" else clip, 0), key)
         key_map.unneeded("grad_clip replaced it", f"{name}_clip_grad")
-        translate_schedule(key_map, era, ours, f"lr_scheduler_{name}", "" if era is Era.MOZILLA else "multisteplr")
+        translate_schedule(key_map, version, ours, f"lr_scheduler_{name}", schedule)
     why = "each network has its own rate and schedule"
     key_map.unneeded(why, "lr", "lr_scheduler", "lr_scheduler_params", "noam_schedule")
     key_map.unneeded(why, "warmup_steps_gen", "warmup_steps_disc")

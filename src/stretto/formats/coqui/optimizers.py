@@ -1,6 +1,6 @@
 """Optimisers and their schedules. `ours` is the table of Stretto's that each goes to."""
 
-from stretto.formats.coqui.versions import Era
+from stretto.formats.coqui.versions import Version
 from stretto.formats.key_map import KeyMap
 
 _KINDS = ("adam", "adamw", "radam")
@@ -33,12 +33,12 @@ def translate_optimizer(key_map: KeyMap, ours: str, default: str, default_betas:
     key_map.unneeded("optimizer_params.weight_decay replaced it", "wd")
 
 
-def translate_schedule(key_map: KeyMap, era: Era, ours: str, key: str, default: str) -> None:
+def translate_schedule(key_map: KeyMap, version: Version, ours: str, key: str, default: str) -> None:
     """`key` names the scheduler. The rate must be set already."""
     table, rate = f"{key}_params", key_map.settings[f"{ours}.lr"]
     name = key_map.name(key, "" if key_map.has(key) else default)
     # Mozilla's scripts advanced every scheduler but the exponential one at each step.
-    by_epoch = key_map.flag("scheduler_after_epoch", era is Era.CURRENT or name == "exponentiallr")
+    by_epoch = key_map.flag("scheduler_after_epoch", version is Version.CURRENT or name == "exponentiallr")
     milestones: list[list[float]] = []
     schedule, warmup, keys = "constant", 0, [key]
     if name == "noamlr":
@@ -77,21 +77,22 @@ def translate_schedule(key_map: KeyMap, era: Era, ours: str, key: str, default: 
             by_epoch = False
     key_map.put(f"{ours}.schedule", schedule, key)
     key_map.put(f"{ours}.milestones", milestones, *keys[1:])
-    key_map.put(f"{ours}.warmup_steps", warmup, *[f"{table}.warmup_steps"] * bool(warmup))
+    warmup_keys = [f"{table}.warmup_steps"] if warmup else []
+    key_map.put(f"{ours}.warmup_steps", warmup, *warmup_keys)
     key_map.put(f"{ours}.counted_in", "epochs" if by_epoch and name else "steps", "scheduler_after_epoch")
     key_map.unneeded("a schedule follows the run's own step", f"{table}.last_epoch", f"{table}.verbose")
     if not name:
         key_map.unneeded("there is no scheduler", table)
 
 
-def translate_acoustic_optimizer(key_map: KeyMap, era: Era, default_rate: float) -> None:
+def translate_acoustic_optimizer(key_map: KeyMap, version: Version, default_rate: float) -> None:
     ours = "train.optimizer"
     translate_optimizer(key_map, ours, "radam", [0.9, 0.998])
     key_map.copy(f"{ours}.lr", "lr", default_rate)
     key_map.put(f"{ours}.clip_norm", max(key_map.number("grad_clip", 5.0), 0.0), "grad_clip")
     switches = ("noam_schedule", "lr_decay")
     if key_map.has("lr_scheduler") or not key_map.has(*switches, "warmup_steps"):
-        translate_schedule(key_map, era, ours, "lr_scheduler", "noamlr")
+        translate_schedule(key_map, version, ours, "lr_scheduler", "noamlr")
         key_map.unneeded("lr_scheduler replaced it", *switches, "warmup_steps")
     elif key_map.flag("noam_schedule", key_map.flag("lr_decay", not key_map.has(*switches))):
         key_map.put(f"{ours}.schedule", "noam", *switches)

@@ -2,18 +2,17 @@
 
 from stretto.formats import shared
 from stretto.formats.coqui.optimizers import translate_acoustic_optimizer
-from stretto.formats.coqui.versions import Era
+from stretto.formats.coqui.versions import Version
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint
 from stretto.formats.key_map import KeyMap
 
 
-def translate_tacotron(key_map: KeyMap, era: Era, checkpoint: CoquiCheckpoint | None) -> None:
-    second = key_map.settings["family"] == "tacotron2"
+def translate_tacotron(key_map: KeyMap, version: Version, checkpoint: CoquiCheckpoint | None) -> None:
     _reduction(key_map, checkpoint)
-    _network(key_map, second)
+    _network(key_map)
     _extras(key_map)
-    _losses(key_map, era)
-    translate_acoustic_optimizer(key_map, era, 1e-4)
+    _losses(key_map, version)
+    translate_acoustic_optimizer(key_map, version, 1e-4)
 
 
 def _reduction(key_map: KeyMap, checkpoint: CoquiCheckpoint | None) -> None:
@@ -24,22 +23,21 @@ def _reduction(key_map: KeyMap, checkpoint: CoquiCheckpoint | None) -> None:
         reached = [stage_r for start, stage_r in schedule if start <= checkpoint.step]
         now = checkpoint.r or (reached[-1] if reached else r)
         r = checkpoint.widest_r(key_map.settings["audio.mel_bands"])
-        schedule = [[0, now]] * (now != r) + [stage for stage in schedule if stage[0] > checkpoint.step]
+        later = [stage for stage in schedule if stage[0] > checkpoint.step]
+        schedule = later if now == r else [[0, now], *later]
     key_map.put("model.r", r, "r")
     key_map.put("model.r_schedule", schedule, "gradual_training")
     if sizes := {size for _, _, size in stages}:
         key_map.put("train.batch_size", min(sizes), "gradual_training", "batch_size", note="the smallest of its stages")
 
 
-def _network(key_map: KeyMap, second: bool) -> None:
-    key_map.put(
-        "model.prenet",
-        key_map.choice("prenet_type", "original", {"original": "plain", "bn": "batch_norm"}),
-        "prenet_type",
-    )
+def _network(key_map: KeyMap) -> None:
+    tacotron2 = key_map.settings["family"] == "tacotron2"
+    prenet = key_map.choice("prenet_type", "original", {"original": "plain", "bn": "batch_norm"})
+    key_map.put("model.prenet", prenet, "prenet_type")
     # Before this key existed, the batch-norm prenet had no dropout.
-    drops = key_map.flag("prenet_dropout", key_map.settings["model.prenet"] == "plain" or not key_map.has("lr_decay"))
-    key_map.put("model.prenet_dropout", 0.5 * drops, "prenet_dropout")
+    drops = key_map.flag("prenet_dropout", prenet == "plain" or not key_map.has("lr_decay"))
+    key_map.put("model.prenet_dropout", 0.5 if drops else 0.0, "prenet_dropout")
     key_map.copy("model.prenet_dropout_at_synthesis", "prenet_dropout_at_inference", False)
     norm = key_map.choice("attention_norm", "sigmoid", {"sigmoid": "sigmoid", "softmax": "softmax"})
     key_map.put("model.attention_norm", norm, "attention_norm")
@@ -58,10 +56,10 @@ def _network(key_map: KeyMap, second: bool) -> None:
     key_map.unneeded("only Graves attention has heads", "attention_heads")
     key_map.unneeded("model.max_frames_per_token bounds speech by the text's length", "max_decoder_steps")
     key_map.unneeded("it follows from the audio settings", "out_channels", "decoder_output_dim")
-    width = 512 if second else 256
+    width = 512 if tacotron2 else 256
     for key in ("encoder_in_features", "decoder_in_features", "embedding_size"):
         key_map.expect(key, width, f"the embedding and the encoder's output are {width} wide")
-    if second:
+    if tacotron2:
         key_map.unneeded("only Tacotron has a memory queue", "memory_size")
     else:
         key_map.put("model.memory_frames", max(key_map.integer("memory_size", -1), 0), "memory_size")
@@ -80,16 +78,16 @@ def _extras(key_map: KeyMap) -> None:
     key_map.unneeded("there is no coarse decoder", "ddc_r")
 
 
-def _losses(key_map: KeyMap, era: Era) -> None:
-    typed = era is not Era.MOZILLA
+def _losses(key_map: KeyMap, version: Version) -> None:
+    typed = version is not Version.MOZILLA
     key_map.copy("train.loss_masking", "loss_masking", True)
     if not key_map.settings["train.loss_masking"]:
         key_map.warn("loss_masking", "it is off, so time goes on padding; --set train.loss_masking=true saves that")
-    key_map.copy("train.stop_positive_weight", "stopnet_pos_weight", 0.2 if era is Era.CURRENT else 10.0)
+    key_map.copy("train.stop_positive_weight", "stopnet_pos_weight", 0.2 if version is Version.CURRENT else 10.0)
     if key_map.settings["train.stop_positive_weight"] < 1:
         note = "below 1, it makes the rare last frame count even less, so speech may run on; Stretto's default is 5"
         key_map.warn("stopnet_pos_weight", note)
-    shared.guided_attention(key_map, key_map.number("ga_alpha", 5.0 * typed), 0.4, "ga_alpha")
+    shared.guided_attention(key_map, key_map.number("ga_alpha", 5.0 if typed else 0.0), 0.4, "ga_alpha")
     key_map.put("train.coverage", 0.0)
     extras = []
     for stage in ("decoder", "postnet"):

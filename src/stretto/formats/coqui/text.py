@@ -1,6 +1,6 @@
 """From text to tokens: cleaners, phonemes, blanks, and start and end tokens."""
 
-from stretto.formats.coqui.versions import Era
+from stretto.formats.coqui.versions import Version
 from stretto.formats.coqui.vocabulary import translate_vocabulary
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint
 from stretto.formats.key_map import KeyMap
@@ -25,19 +25,19 @@ _PARTLY_KNOWN = {
 _VOICES = {"en": "en-us", "zh-cn": "cmn", "ja-jp": "ja", "ko-kr": "ko", "de-de": "de", "es-es": "es", "it-it": "it"}
 
 
-def _expands_titles(key_map: KeyMap, era: Era) -> bool:
+def _expands_titles(key_map: KeyMap, version: Version) -> bool:
     """The latest releases, whose saved configs list `languages`, do so only for a dataset that is marked English."""
-    if era is not Era.CURRENT or (key_map.has("save_n_checkpoints") and not key_map.has("languages")):
+    if version is not Version.CURRENT or (key_map.has("save_n_checkpoints") and not key_map.has("languages")):
         return True
     datasets = key_map.get("datasets")
     tables = [table for table in datasets if isinstance(table, dict)] if isinstance(datasets, list) else []
     return any(str(table.get("language")).partition("-")[0] == "en" for table in tables)
 
 
-def _cleaners(key_map: KeyMap, era: Era) -> None:
+def _cleaners(key_map: KeyMap, version: Version) -> None:
     name = key_map.name("text_cleaner", "") or "no_cleaners"
     if name in _CLEANERS:
-        skipped = () if _expands_titles(key_map, era) else ("titles", "ampersands")
+        skipped = () if _expands_titles(key_map, version) else ("titles", "ampersands")
         key_map.put("text.cleaners", [step for step in _CLEANERS[name] if step not in skipped], "text_cleaner")
     elif name in _PARTLY_KNOWN:
         key_map.put("text.cleaners", _PARTLY_KNOWN[name][0])
@@ -49,7 +49,7 @@ def _cleaners(key_map: KeyMap, era: Era) -> None:
         )
 
 
-def _phonemes(key_map: KeyMap, era: Era) -> None:
+def _phonemes(key_map: KeyMap, version: Version) -> None:
     keys = ("phoneme_language", "phonemizer", "use_espeak_phonemes")
     if not key_map.flag("use_phonemes", False):
         key_map.put("text.phonemes", "", "use_phonemes")
@@ -57,9 +57,9 @@ def _phonemes(key_map: KeyMap, era: Era) -> None:
         return
     language = key_map.name("phoneme_language", "en-us")
     key_map.put("text.phonemes", _VOICES.get(language, language), "use_phonemes", *keys, note="by espeak-ng")
-    key_map.put("text.stress", era is Era.CURRENT)
+    key_map.put("text.stress", version is Version.CURRENT)
     phonemizer = key_map.name("phonemizer", "")
-    if era is Era.OLD and not key_map.flag("use_espeak_phonemes", True):
+    if version is Version.OLD and not key_map.flag("use_espeak_phonemes", True):
         key, other = "use_espeak_phonemes", "gruut"
     elif not phonemizer and language in ("zh-cn", "ja-jp", "ko-kr", "bn", "be"):
         key, other = "phoneme_language", "Coqui's own phonemizer for this language"
@@ -70,18 +70,18 @@ def _phonemes(key_map: KeyMap, era: Era) -> None:
         key_map.unsupported(f"phonemes come from espeak-ng, not from {other}", key, changes_model=key_map.has_weights)
 
 
-def translate_text(key_map: KeyMap, era: Era, checkpoint: CoquiCheckpoint | None) -> list[str]:
+def translate_text(key_map: KeyMap, version: Version, checkpoint: CoquiCheckpoint | None) -> list[str]:
     """Returns the symbol of each row of the source's embedding."""
-    _cleaners(key_map, era)
-    _phonemes(key_map, era)
+    _cleaners(key_map, version)
+    _phonemes(key_map, version)
     key_map.copy("text.blanks", "add_blank", False)
-    if era is Era.CURRENT or key_map.settings["text.phonemes"]:
+    if version is Version.CURRENT or key_map.settings["text.phonemes"]:
         key_map.copy("text.bos_eos", "enable_eos_bos_chars", False)
     else:
         key_map.put("text.bos_eos", False, "enable_eos_bos_chars", note="that release applied it only to phonemes")
-    if era is not Era.CURRENT and key_map.settings["text.blanks"] and key_map.settings["text.bos_eos"]:
+    if version is not Version.CURRENT and key_map.settings["text.blanks"] and key_map.settings["text.bos_eos"]:
         key_map.unsupported(
             "no blank goes outside the start and end tokens", "add_blank", changes_model=key_map.has_weights
         )
     key_map.unneeded("phonemes are cached with the features", "phoneme_cache_path", "compute_input_seq_cache")
-    return translate_vocabulary(key_map, era, checkpoint)
+    return translate_vocabulary(key_map, version, checkpoint)

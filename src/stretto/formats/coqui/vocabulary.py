@@ -3,7 +3,7 @@
 import string
 
 from stretto.errors import InputError
-from stretto.formats.coqui.versions import Era
+from stretto.formats.coqui.versions import Version
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint
 from stretto.formats.key_map import KeyMap
 
@@ -62,13 +62,13 @@ def _fitting(key_map: KeyMap, candidates: list[list[str]], checkpoint: CoquiChec
     )
 
 
-def translate_vocabulary(key_map: KeyMap, era: Era, checkpoint: CoquiCheckpoint | None) -> list[str]:
+def translate_vocabulary(key_map: KeyMap, version: Version, checkpoint: CoquiCheckpoint | None) -> list[str]:
     phonemes = bool(key_map.settings["text.phonemes"])
     current, old = (
         [_current(key_map, phonemes)],
         [_old(key_map, phonemes, x) for x in (_LATER_PHONEMES, _FIRST_PHONEMES)],
     )
-    candidates = current + old if era is Era.CURRENT else old + current
+    candidates = current + old if version is Version.CURRENT else old + current
     if key_map.settings["text.blanks"]:  # a table that has no blank gives it the next id
         candidates = [candidate + ["blank"] * ("blank" not in candidate) for candidate in candidates]
     vocabulary = candidates[0] if checkpoint is None else _fitting(key_map, candidates, checkpoint)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 
-from stretto.data.cache.paths import cache_path, read_index, write_index
+from stretto.data.cache.locations import cache_path, read_index, write_index
 from stretto.ranks.group import own_log
 from stretto.training.settings import TrainSettings
 from stretto.training.tuning.device import hardware

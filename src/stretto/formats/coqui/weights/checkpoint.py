@@ -15,11 +15,11 @@ from stretto.formats.coqui.statistics import Inert
 from stretto.runs.config_file import check_tables
 
 _WEIGHT_NORM = {".weight_g": ".parametrizations.weight.original0", ".weight_v": ".parametrizations.weight.original1"}
-_TELLING_TENSORS = {
-    "encoder.emb.weight": "glow-tts",
-    "last_linear.weight": "tacotron",
-    "encoder.lstm.weight_ih_l0": "tacotron2",
-    "model_g.pqmf_layer.H": "mb-melgan",
+_IDENTIFYING_TENSORS = {
+    "glow-tts": "encoder.emb.weight",
+    "tacotron": "last_linear.weight",
+    "tacotron2": "encoder.lstm.weight_ih_l0",
+    "mb-melgan": "model_g.pqmf_layer.H",
 }
 
 
@@ -40,13 +40,11 @@ class CoquiCheckpoint:
     r: int  # the reduction factor that training had reached; 0 if the file does not say
 
     def require_family(self, family: str, config: Path) -> None:
-        telling = next(name for name, owner in _TELLING_TENSORS.items() if owner == family)
-        if telling not in self.tensors:
-            holds = next(
-                (f"a {owner}" for name, owner in _TELLING_TENSORS.items() if name in self.tensors), "another model"
-            )
+        if (tensor := _IDENTIFYING_TENSORS[family]) not in self.tensors:
+            found = (f"a {other}" for other, name in _IDENTIFYING_TENSORS.items() if name in self.tensors)
+            holds = next(found, "another model")
             raise InputError(
-                f"{self.path}: lacks the tensor {telling}, so it holds {holds} and not the {family} that {config}"
+                f"{self.path}: lacks the tensor {tensor}, so it holds {holds} and not the {family} that {config}"
                 " describes. Give the config that was saved beside it."
             )
 

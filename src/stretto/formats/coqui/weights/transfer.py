@@ -84,8 +84,6 @@ class Transfer:
     def finish(self) -> None:
         assert not self._unfilled, f"no rule fills {list(self._unfilled)}"
         if self._left:
-            raise InputError(
-                f"{self._path}: has the tensor {self._scope}{next(iter(self._left))}"
-                + f" and {len(self._left) - 1} more" * (len(self._left) > 1)
-                + f", which this config's model lacks. {_REMEDY}"
-            )
+            more = f" and {len(self._left) - 1} more" if len(self._left) > 1 else ""
+            names = f"{self._scope}{next(iter(self._left))}{more}"
+            raise InputError(f"{self._path}: has the tensor {names}, which this config's model lacks. {_REMEDY}")

@@ -18,9 +18,9 @@ from stretto.audio.waveform import UnusableAudioError, load_recording
 from stretto.data import limits
 from stretto.data.cache.hashes import ContentHashes, stamp
 from stretto.data.cache.journal import sole_writer
-from stretto.data.cache.paths import digest
+from stretto.data.cache.locations import digest
 from stretto.data.cache.store import ArrayStore
-from stretto.data.prefetch import ahead
+from stretto.data.prefetch import prefetch
 from stretto.errors import InputError
 from stretto.progress import ProgressLine, clock
 
@@ -82,11 +82,11 @@ def _open(folder: Path, settings: AudioSettings, keep_waveforms: bool) -> Featur
     return Features(store("mels", settings.model_dump_json(), settings.mel_bands), waveforms, {}, {})
 
 
-def _recall(stamps: dict[str, tuple[str, int]], hashes: ContentHashes, features: Features) -> list[str]:
+def _find_cached(stamps: dict[str, tuple[str, int]], hashes: ContentHashes, features: Features) -> list[str]:
     """Note the keys of the clips that are cached, and return the others."""
     missing = []
     for path, (now, _) in stamps.items():
-        if features.has(key := hashes.recall(path, now)):
+        if features.has(key := hashes.get(path, now)):
             features.keys[path] = key
         else:
             missing.append(path)
@@ -111,7 +111,7 @@ def _fill(
             ProgressLine(progress) as line,
             ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool,
         ):
-            results = ahead(pool, lambda path: _compute(Path(path), settings, features), stamps, 4 * workers)
+            results = prefetch(pool, lambda path: _compute(Path(path), settings, features), stamps, 4 * workers)
             for done, (path, result) in enumerate(zip(stamps, results, strict=True), 1):
                 if isinstance(result, str):
                     features.failures[path] = result
@@ -120,7 +120,7 @@ def _fill(
                         if store is not None:
                             store.add(result.key, array, result.facts)
                     features.keys[path] = result.key
-                    hashes.remember(path, stamps[path][0], result.key)
+                    hashes.put(path, stamps[path][0], result.key)
                 left = (time.monotonic() - started) * (len(stamps) / done - 1)
                 line.update(done / len(stamps), f"preparing clip {done}/{len(stamps)}  {clock(left)} left")
     finally:
@@ -133,18 +133,16 @@ def extract_features(
     """`folder` is the dataset's, in the cache. Of several processes, one computes, and the others wait for its work."""
     stamps = {path: stamp(path) for path in paths}
     features = _open(folder, settings, keep_waveforms)
-    if not _recall(stamps, ContentHashes(folder), features):
+    if not _find_cached(stamps, ContentHashes(folder), features):
         return features
     with sole_writer(folder):
         hashes, features = ContentHashes(folder), _open(folder, settings, keep_waveforms)
-        if missing := _recall(stamps, hashes, features):
+        if missing := _find_cached(stamps, hashes, features):
             _fill({path: stamps[path] for path in missing}, hashes, features, settings, progress)
-            hashes.forget_deleted(stamps)
-            hashes.save()
-            wanted = hashes.all()
+            wanted = hashes.save(stamps)
             for store in filter(None, (features.mels, features.waveforms)):
                 try:
-                    store.shed(wanted)
+                    store.compact(wanted)
                 except InputError as error:
                     log.warning("The features of replaced clips stay in the cache. %s", error)
     return features
