@@ -6,7 +6,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.stretto_side import StrettoSide
-from stretto.ops.products import linear
+from stretto.ops.common.matmul import linear
 
 
 @torch.no_grad()

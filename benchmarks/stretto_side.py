@@ -3,7 +3,7 @@
 import stretto
 from benchmarks.inputs import HOP, SYMBOLS, random_batch, random_waveforms
 from stretto.data.batches import Batch
-from stretto.ops.tf32 import tf32
+from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import ALONE
 from stretto.setup.assemble import choose_path, settle_implementations
 from stretto.setup.configure import Source, resolve

@@ -4,7 +4,7 @@ import copy
 
 import torch
 
-from stretto.ops.choice import set_tuned
+from stretto.ops.common.tuned import set_tuned
 
 
 def relative_error(actual, expected):

@@ -6,7 +6,7 @@ import torch
 
 from agreement import relative_error
 from stretto.data.batches import Batch
-from stretto.ops.ragged import length_mask
+from stretto.ops.common.ragged import length_mask
 from stretto.setup.configure import Source, resolve, section_types
 from stretto.training.schedule import Position
 

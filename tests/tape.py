@@ -12,7 +12,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from stretto.ops.launches import Audit
+from stretto.ops.common.audit import Audit
 
 
 @pytest.fixture(autouse=True)

@@ -61,7 +61,7 @@ def test_right_kernels_and_graphs_pass_and_are_not_checked_twice(cache):
 @pytest.mark.kernels
 def test_a_wrong_kernel_is_named_and_the_next_safe_path_is_taken(cache, monkeypatch, caplog):
     import wrong_kernels
-    from stretto.ops.kernels import gate
+    from stretto.ops.gate import kernels as gate
 
     monkeypatch.setattr(gate, "gate_backward", wrong_kernels.gate_backward)
     for _ in range(2):  # a failure is never remembered as a pass
@@ -81,7 +81,7 @@ def test_a_kernel_that_does_not_compile_and_a_graph_that_replays_wrongly_are_cau
 
     failure = replace(one_phase_of_glow(), recorder=Stale)(ON_A_GPU[0])
     assert ("without a graph" in failure.cause, failure.holds_without_graphs) == (True, False)
-    monkeypatch.setattr("stretto.ops.kernels.gate.launch", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("stretto.ops.gate.kernels.launch", lambda *_, **__: 1 / 0)
     assert one_phase_of_glow()(ON_A_GPU[0]) == CheckFailure("ZeroDivisionError: division by zero", True)
 
 

@@ -11,8 +11,9 @@ import stretto
 from corpora import tone
 from models import build, no_dropout
 from stretto.models.glow_tts.encoder import RelativeAttention
-from stretto.ops.alignment_search import search_batched, search_reference
-from stretto.ops.ragged import length_mask
+from stretto.ops.alignment_search.fused import search_batched
+from stretto.ops.alignment_search.reference import search_reference
+from stretto.ops.common.ragged import length_mask
 
 
 def brute_force(scores):

@@ -10,7 +10,7 @@ from torch import nn
 
 from agreement import relative_error
 from models import build, random_batch
-from stretto.ops.tf32 import tf32
+from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import Ranks
 from stretto.recipes.families import RECIPES
 from stretto.training.cuda_graphs import CudaRecorder

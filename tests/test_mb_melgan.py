@@ -16,10 +16,11 @@ from stretto.audio.pqmf import Pqmf
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import BatchSource
 from stretto.data.plan import BatchPlan
-from stretto.ops.choice import Tunable
-from stretto.ops.conv.grouped import FORMS, GroupedConv
-from stretto.ops.conv.sequence import Upsample
-from stretto.ops.leaky import LeakyReflect
+from stretto.ops.common.tuned import Tunable
+from stretto.ops.conv.module import Upsample
+from stretto.ops.grouped_conv.fused import FORMS
+from stretto.ops.grouped_conv.module import GroupedConv
+from stretto.ops.leaky_relu.module import LeakyReflect
 from stretto.ops.spectral_loss.fused import loss_fused
 from stretto.ops.spectral_loss.module import SpectralLoss
 from stretto.ops.spectral_loss.reference import loss_reference

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 import stretto
 from corpora import assert_same_checkpoint, training_rows
 from models import build, losses_and_gradients, no_dropout, random_batch, worst
-from stretto.ops.ragged import length_mask
+from stretto.ops.common.ragged import length_mask
 from stretto.recipes.families import RECIPES
 from stretto.training.schedule import Position
 

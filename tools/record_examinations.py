@@ -16,7 +16,7 @@ from stretto.doctor import measurements
 from stretto.doctor.examine import Request, examine
 from stretto.doctor.rules import findings
 from stretto.doctor.verdict import render
-from stretto.ops.conv.grouped import GroupedConv
+from stretto.ops.grouped_conv.module import GroupedConv
 from stretto.ranks.launcher import on_ranks
 from stretto.setup.configure import Source, resolve
 from stretto.training.optimizer import Optimizer

@@ -6,10 +6,10 @@ import torch
 from torch import nn
 
 from agreement import relative_error
-from stretto.ops.alignment_search import AlignmentSearch
+from stretto.ops.alignment_search.module import AlignmentSearch
 from stretto.ops.attention.reference import AttentionOptions
-from stretto.ops.choice import set_kernels, set_tuned
-from stretto.ops.launches import Audit
+from stretto.ops.common.audit import Audit
+from stretto.ops.common.tuned import set_kernels, set_tuned
 from stretto.ops.norm_block.module import NormBlock
 from stretto.ops.spectral_loss.module import SpectralLoss
 from stretto.ops.tacotron2_decoder.module import Decoder

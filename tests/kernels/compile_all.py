@@ -16,20 +16,20 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from stretto.ops.alignment_search import AlignmentSearch
+from stretto.ops.alignment_search.module import AlignmentSearch
+from stretto.ops.attention.kernels import host
 from stretto.ops.attention.reference import AttentionOptions
-from stretto.ops.bidirectional import Bidirectional
-from stretto.ops.choice import set_kernels
-from stretto.ops.conv.sequence import SequenceConv
-from stretto.ops.flow_mixing import FlowMixing
-from stretto.ops.gate import Gate
-from stretto.ops.kernels import launch
-from stretto.ops.kernels.attention import steps
+from stretto.ops.common import kernels
+from stretto.ops.common.tuned import set_kernels
+from stretto.ops.conv.module import SequenceConv
+from stretto.ops.flow_mixing.module import FlowMixing
+from stretto.ops.gate.module import Gate
 from stretto.ops.norm_block.module import NormBlock
+from stretto.ops.rnn.module import Bidirectional
 from stretto.ops.spectral_loss.module import SpectralLoss
 from stretto.ops.tacotron2_decoder.module import Decoder
 from stretto.ops.tacotron2_decoder.reference import DecoderOptions
-from stretto.ops.weight_norm import weight_norm
+from stretto.ops.weight_norm.module import weight_norm
 
 
 class _Driver:
@@ -82,7 +82,7 @@ def compile_all(capability, dtype, attention):
         compiled[binary.hash] = binary
 
     triton.runtime.driver.set_active(_Driver(capability))
-    launch._start, steps._has_tf32 = compile_only, lambda like: capability >= 80
+    kernels._start, host._has_tf32 = compile_only, lambda like: capability >= 80
     _run_all(dtype, 2, 3, attention)
     count = len(compiled)
     _run_all(dtype, 1, 17, attention)  # Triton would specialise on integers that are 1 or a multiple of 16

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from stretto.ops.tf32 import tf32
+from stretto.ops.common.mixed_precision import tf32
 
 
 @pytest.fixture(autouse=True)

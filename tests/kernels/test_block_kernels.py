@@ -17,15 +17,16 @@ from comparing import (
 )
 from torch import nn
 
-from stretto.ops.alignment_search import search_on_device, search_reference
-from stretto.ops.bidirectional import Bidirectional
-from stretto.ops.conv.sequence import SequenceConv, Upsample
-from stretto.ops.dense import Dense
-from stretto.ops.flow_mixing import FlowMixing
-from stretto.ops.gate import Gate
-from stretto.ops.log_determinant import eliminate_on_device
-from stretto.ops.ragged import length_mask
-from stretto.ops.weight_norm import weight_norm
+from stretto.ops.alignment_search.fused import search_on_device
+from stretto.ops.alignment_search.reference import search_reference
+from stretto.ops.common.ragged import length_mask
+from stretto.ops.conv.module import SequenceConv, Upsample
+from stretto.ops.dense.module import Dense
+from stretto.ops.flow_mixing.fused import eliminate_on_device
+from stretto.ops.flow_mixing.module import FlowMixing
+from stretto.ops.gate.module import Gate
+from stretto.ops.rnn.module import Bidirectional
+from stretto.ops.weight_norm.module import weight_norm
 
 pytestmark = pytest.mark.kernels
 
@@ -87,7 +88,7 @@ def test_flow_mixing(group):
 
 
 def test_elimination_pivots_past_zeros():
-    from stretto.ops.kernels.log_determinant import eliminate_on_kernels
+    from stretto.ops.flow_mixing.kernels import eliminate_on_kernels
 
     matrix = torch.tensor([[0, 0, 2], [-3, 1e-9, 1], [1, 5, 0]], dtype=EXACT, device=DEVICE)
     for eliminate in (eliminate_on_kernels, eliminate_on_device):
@@ -135,8 +136,7 @@ def test_spectral_loss(loudness):
 
 
 def test_without_a_gpu_or_the_interpreter_the_error_says_what_is_needed():
-    from stretto.ops.kernels.launch import launch
-    from stretto.ops.kernels.pointwise import sigmoid
+    from stretto.ops.common.kernels import launch, sigmoid
 
     with pytest.raises(RuntimeError, match="TRITON_INTERPRET"):
         launch(triton.JITFunction(sigmoid.fn), (1,), torch.ones(1))

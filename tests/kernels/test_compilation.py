@@ -11,6 +11,7 @@ import stretto
 
 pytestmark = pytest.mark.kernels
 
+PACKAGE = Path(stretto.__file__).parent
 _FEW_BYTES = 32  # ptxas may spill a register or two to fit one more block on a multiprocessor
 # capability: the precision and options to compile it with, and the most shared memory that a block may have
 TARGETS = {
@@ -31,10 +32,15 @@ def compiled():
     return [json.loads(line) for line in ended.stdout.splitlines()]
 
 
+def kernel_sources():
+    return {*PACKAGE.glob("ops/*/kernels.py"), *PACKAGE.glob("ops/*/kernels/[!_]*.py")}
+
+
 def every_kernel():
-    sources = (Path(stretto.__file__).parent / "ops" / "kernels").rglob("*.py")
-    text = "".join(path.read_text() for path in sources if path.name not in ("pointwise.py", "parts.py"))
-    return set(re.findall(r"@triton\.jit.*\ndef ([a-z]\w*)", text))
+    """The Triton functions that are launched. The others are called by name."""
+    text = "".join(path.read_text() for path in kernel_sources())
+    names = re.findall(r"@triton\.jit.*\ndef (\w+)", text)
+    return {name for name in names if not re.search(rf"(?<!def )\b{name}\(", text)}
 
 
 @pytest.mark.parametrize("capability", TARGETS)
@@ -49,7 +55,5 @@ def test_another_batch_shape_compiles_nothing(compiled):
 
 
 def test_no_other_module_imports_triton_until_a_kernel_is_wanted():
-    package = Path(stretto.__file__).parent
-    pattern = re.compile(r"^(from|import) (triton|stretto\.ops\.kernels)", re.MULTILINE)
-    importers = {path.parent for path in package.rglob("*.py") if pattern.search(path.read_text())}
-    assert importers == {package / "ops/kernels", package / "ops/kernels/attention"}
+    pattern = re.compile(r"^(from|import) (triton|stretto\.ops\.\w+(\.| import )kernels)", re.MULTILINE)
+    assert {path for path in PACKAGE.rglob("*.py") if pattern.search(path.read_text())} == kernel_sources()

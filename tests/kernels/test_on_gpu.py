@@ -17,14 +17,14 @@ from comparing import (
     search_on_kernels,
 )
 
-from stretto.ops.alignment_search import search_batched, search_on_device
-from stretto.ops.bidirectional import Bidirectional
-from stretto.ops.conv.sequence import SequenceConv
-from stretto.ops.flow_mixing import FlowMixing
-from stretto.ops.gate import Gate
-from stretto.ops.ragged import length_mask
-from stretto.ops.tf32 import tf32
-from stretto.ops.weight_norm import weight_norm
+from stretto.ops.alignment_search.fused import search_batched, search_on_device
+from stretto.ops.common.mixed_precision import tf32
+from stretto.ops.common.ragged import length_mask
+from stretto.ops.conv.module import SequenceConv
+from stretto.ops.flow_mixing.module import FlowMixing
+from stretto.ops.gate.module import Gate
+from stretto.ops.rnn.module import Bidirectional
+from stretto.ops.weight_norm.module import weight_norm
 
 pytestmark = [pytest.mark.kernels, pytest.mark.gpu]
 

@@ -7,7 +7,7 @@ from weighing import PASSES, weigh
 
 from agreement import relative_error
 from models import build, random_batch
-from stretto.ops.launches import Audit
+from stretto.ops.common.audit import Audit
 
 pytestmark = pytest.mark.kernels
 

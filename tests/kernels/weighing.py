@@ -12,7 +12,7 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from models import build, random_batch
-from stretto.ops.launches import Audit
+from stretto.ops.common.audit import Audit
 
 # The phase, and the batch's rows, frames and tokens.
 PASSES = {
@@ -36,7 +36,7 @@ def weigh(family, half, shape=None, backward=True):
         return tensor
 
     batch = random_batch([frames] * rows, [tokens] * rows, torch.float32, 0 if family == "mb-melgan" else 1024)
-    with FakeTensorMode(allow_non_fake_inputs=True) as fake, mock.patch("stretto.ops.kernels.launch._start"):
+    with FakeTensorMode(allow_non_fake_inputs=True) as fake, mock.patch("stretto.ops.common.kernels._start"):
         for part in parts:
             part.module._apply(fake.from_tensor)
             part.precision = half or torch.float32

@@ -7,8 +7,8 @@ from torch import nn
 from agreement import relative_error
 from models import build, random_batch
 from stretto.audio.pqmf import Pqmf
-from stretto.ops.choice import set_tuned
-from stretto.ops.flow_mixing import FlowMixing
+from stretto.ops.common.tuned import set_tuned
+from stretto.ops.flow_mixing.module import FlowMixing
 from stretto.ops.spectral_loss.module import SpectralLoss
 
 HALVES = [torch.bfloat16, torch.float16]

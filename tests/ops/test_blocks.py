@@ -3,12 +3,12 @@ import torch
 from torch import nn
 
 from agreement import assert_paths_agree, relative_error
-from stretto.ops import products
-from stretto.ops.bidirectional import Bidirectional
-from stretto.ops.conv.winograd import WinogradConv
-from stretto.ops.dropout import draw_keep
+from stretto.ops.common import matmul
+from stretto.ops.common.dropout import draw_keep
+from stretto.ops.common.ragged import length_mask
+from stretto.ops.conv.module import WinogradConv
 from stretto.ops.norm_block.module import NormBlock
-from stretto.ops.ragged import length_mask
+from stretto.ops.rnn.module import Bidirectional
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh", "none"])
@@ -55,8 +55,8 @@ def test_products_equal_matmul_for_any_strides(rows, inputs, outputs):
     x, weight = torch.randn(rows, inputs + 3)[:, 3:], torch.randn(outputs, inputs + 2)[:, 2:]
     bias, d_output = torch.randn(outputs), torch.randn(rows, outputs)
     for layout in (weight, weight.contiguous(), weight.T.contiguous().T):
-        assert relative_error(products.linear(x, layout, bias), x @ weight.T + bias) < 1e-5
+        assert relative_error(matmul.linear(x, layout, bias), x @ weight.T + bias) < 1e-5
         total = d_output.clone()
-        products.RepeatedProduct(layout, rows + 4).add_to(total, x)
+        matmul.RepeatedProduct(layout, rows + 4).add_to(total, x)
         assert relative_error(total, d_output + x @ weight.T) < 1e-5
-    assert relative_error(products.weight_gradient(d_output, x), d_output.T @ x) < 1e-5
+    assert relative_error(matmul.weight_gradient(d_output, x), d_output.T @ x) < 1e-5

@@ -4,16 +4,15 @@ import pytest
 import torch
 
 from agreement import assert_paths_agree
-from stretto.ops import products
-from stretto.ops.conv import sequence
-from stretto.ops.conv.sequence import SequenceConv, Upsample
-from stretto.ops.conv.winograd import WinogradConv
-from stretto.ops.dense import Dense
+from stretto.ops.common import matmul
+from stretto.ops.conv import fused
+from stretto.ops.conv.module import SequenceConv, Upsample, WinogradConv
+from stretto.ops.dense.module import Dense
 
 
 @pytest.fixture(autouse=True, params=[False, True], ids=["AVX2", "AVX-512"])
 def _cpu(request, monkeypatch):
-    for module in (products, sequence):
+    for module in (matmul, fused):
         monkeypatch.setattr(module, "has_avx512", lambda: request.param)
 
 

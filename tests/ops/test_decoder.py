@@ -7,7 +7,7 @@ from torch.func import functional_call
 
 from agreement import assert_paths_agree, results
 from stretto.ops.attention.reference import AttentionOptions
-from stretto.ops.ragged import RaggedSteps
+from stretto.ops.common.ragged import RaggedSteps
 from stretto.ops.tacotron2_decoder import module as decoder_module
 from stretto.ops.tacotron2_decoder.module import Decoder
 from stretto.ops.tacotron2_decoder.reference import DecoderOptions

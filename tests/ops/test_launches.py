@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from stretto.ops.launches import Audit
+from stretto.ops.common.audit import Audit
 
 
 @pytest.mark.parametrize(

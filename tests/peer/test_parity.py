@@ -20,7 +20,7 @@ from stretto.audio.features import log_magnitudes, log_mel
 from stretto.audio.waveform import load_recording
 from stretto.models.base import FeatureScaler
 from stretto.models.mb_melgan.discriminator import Discriminator
-from stretto.ops.choice import set_tuned
+from stretto.ops.common.tuned import set_tuned
 from stretto.runs.folder import RunFolder
 from stretto.setup.configure import resolve, user_sources
 from stretto.text.normalise import normalise

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stretto.ops.precision import in_fp32
+from stretto.ops.common.mixed_precision import in_fp32
 
 _TAPS_PER_BAND, _KAISER_BETA = 16, 9.0
 

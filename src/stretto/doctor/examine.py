@@ -16,7 +16,7 @@ from stretto.doctor.profile import profile_step
 from stretto.doctor.speed import peak_bytes, time_steps
 from stretto.doctor.trials import changed, quietly, reduction_factor, run_trials
 from stretto.jobs.train import load_on_every_rank
-from stretto.ops.tf32 import tf32
+from stretto.ops.common.mixed_precision import tf32
 from stretto.progress import ProgressLine
 from stretto.ranks.group import ALONE, Ranks
 from stretto.ranks.launcher import launch

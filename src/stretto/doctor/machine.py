@@ -16,7 +16,7 @@ import torch
 
 from stretto.data.cache.locations import cache_path
 from stretto.doctor.measurements import Machine
-from stretto.ops.products import linear
+from stretto.ops.common.matmul import linear
 from stretto.ranks.cores import usable_cores
 from stretto.training.tuning.device import synchronise
 from stretto.training.tuning.precision import DTYPES, abilities_of

@@ -18,7 +18,7 @@ from stretto.data.batches import Batch
 from stretto.doctor.measurements import Convolution, Profile
 from stretto.doctor.probe import Probe
 from stretto.files import replacing
-from stretto.ops.choice import TunedModule
+from stretto.ops.common.tuned import TunedModule
 from stretto.training.recipe import Recipe
 from stretto.training.schedule import Position
 from stretto.training.step import Stepper

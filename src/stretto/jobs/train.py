@@ -14,7 +14,7 @@ import torch
 from stretto.data.dataset import Dataset
 from stretto.errors import InputError, StrettoError
 from stretto.files import StrPath
-from stretto.ops.tf32 import tf32
+from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import Ranks
 from stretto.ranks.launcher import on_ranks
 from stretto.report.context import RunContext

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from stretto.ops.attention.reference import xavier_linear
-from stretto.ops.conv.sequence import SequenceConv
-from stretto.ops.conv.winograd import WinogradConv
-from stretto.ops.dropout import apply_keep, draw_keep
+from stretto.ops.common.dropout import apply_keep, draw_keep
+from stretto.ops.conv.module import SequenceConv, WinogradConv
 from stretto.ops.norm_block.module import NormBlock
 from stretto.ops.norm_block.reference import Activation
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from stretto.ops.tf32 import tf32
+from stretto.ops.common.mixed_precision import tf32
 
 _MOMENTUM = 0.95
 _MIN_SIDE = 16

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.data.dataset import Needs
-from stretto.ops.choice import Tunable, set_kernels, set_tuned
+from stretto.ops.common.tuned import Tunable, set_kernels, set_tuned
 from stretto.settings import Settings
 from stretto.training.schedule import Position
 from stretto.training.settings import OptimizerSettings, TrainSettings

@@ -10,8 +10,8 @@ from stretto.models.base import Model
 from stretto.models.glow_tts.model import GlowTts
 from stretto.models.glow_tts.synthesis import draw_latents, token_ends
 from stretto.models.mb_melgan.model import MbMelGan
-from stretto.ops.choice import set_tuned
-from stretto.ops.flow_mixing import FlowMixing
+from stretto.ops.common.tuned import set_tuned
+from stretto.ops.flow_mixing.module import FlowMixing
 
 
 class _Unmixing(nn.Module):

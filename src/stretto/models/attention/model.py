@@ -11,7 +11,7 @@ from stretto.audio.settings import AudioSettings
 from stretto.models.attention.settings import AttentionModelSettings
 from stretto.models.base import AcousticModel, Spoken
 from stretto.models.layers import Prenet
-from stretto.ops.ragged import length_mask
+from stretto.ops.common.ragged import length_mask
 from stretto.ops.tacotron2_decoder.module import Decoder
 from stretto.ops.tacotron_decoder.module import GruDecoder
 

@@ -15,8 +15,8 @@ from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.models.attention.model import AttentionModel, Prediction
 from stretto.models.attention.settings import AttentionModelSettings
 from stretto.models.layers import diagonal_distance
-from stretto.ops.precision import widened
-from stretto.ops.ragged import length_mask
+from stretto.ops.common.mixed_precision import widened
+from stretto.ops.common.ragged import length_mask
 from stretto.training.recipe import Part, Recipe, Terms
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings

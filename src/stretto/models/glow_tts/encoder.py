@@ -5,10 +5,10 @@ from torch import Tensor, nn
 
 from stretto.models.glow_tts.settings import GlowTtsSettings
 from stretto.models.layers import zeroed
-from stretto.ops.conv.sequence import SequenceConv
-from stretto.ops.dense import Dense
-from stretto.ops.dropout import Dropout
-from stretto.ops.precision import lowered, widened
+from stretto.ops.common.dropout import Dropout
+from stretto.ops.common.mixed_precision import lowered, widened
+from stretto.ops.conv.module import SequenceConv
+from stretto.ops.dense.module import Dense
 
 
 def _layer_norm(channels: int) -> nn.LayerNorm:

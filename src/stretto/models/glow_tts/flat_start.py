@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from stretto.models.layers import diagonal_distance
-from stretto.ops.precision import in_fp32
+from stretto.ops.common.mixed_precision import in_fp32
 
 _MEMORY = 0.9  # of the earlier batches
 _SHRINKAGE_FRAMES = 5.0  # pulls a rare symbol to the corpus's mean

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from stretto.models.glow_tts.settings import GlowTtsSettings
 from stretto.models.layers import zeroed
-from stretto.ops.conv.winograd import WinogradConv
-from stretto.ops.dense import Dense
-from stretto.ops.flow_mixing import FlowMixing
-from stretto.ops.gate import Gate
-from stretto.ops.precision import lowered, widened
-from stretto.ops.weight_norm import weight_norm
+from stretto.ops.common.mixed_precision import lowered, widened
+from stretto.ops.conv.module import WinogradConv
+from stretto.ops.dense.module import Dense
+from stretto.ops.flow_mixing.module import FlowMixing
+from stretto.ops.gate.module import Gate
+from stretto.ops.weight_norm.module import weight_norm
 
 
 class Coupling(nn.Module):

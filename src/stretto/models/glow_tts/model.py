@@ -11,10 +11,9 @@ from stretto.models.glow_tts.flat_start import SymbolMeans
 from stretto.models.glow_tts.flow import Flow
 from stretto.models.glow_tts.settings import GlowTtsSettings
 from stretto.models.glow_tts.synthesis import draw_latents, token_ends
-from stretto.ops.alignment_search import AlignmentSearch
-from stretto.ops.precision import in_fp32
-from stretto.ops.ragged import length_mask
-from stretto.ops.tf32 import tf32
+from stretto.ops.alignment_search.module import AlignmentSearch
+from stretto.ops.common.mixed_precision import in_fp32, tf32
+from stretto.ops.common.ragged import length_mask
 
 
 class Fit(NamedTuple):

@@ -12,8 +12,8 @@ from stretto.audio.settings import AudioSettings
 from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.models.glow_tts.model import GlowTts
 from stretto.models.glow_tts.settings import GlowTtsSettings
-from stretto.ops.precision import widened
-from stretto.ops.ragged import length_mask
+from stretto.ops.common.mixed_precision import widened
+from stretto.ops.common.ragged import length_mask
 from stretto.training.recipe import Part, Recipe, Terms
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings

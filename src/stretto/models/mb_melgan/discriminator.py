@@ -7,11 +7,10 @@ from torch.nn import functional as F
 
 from stretto.models.mb_melgan.model import SLOPE, with_weight_norm
 from stretto.models.mb_melgan.settings import GROUP_WIDTH, MbMelGanSettings
-from stretto.ops.choice import Tunable
-from stretto.ops.conv.grouped import GroupedConv, grouped_tunable
-from stretto.ops.conv.sequence import SequenceConv
-from stretto.ops.conv.winograd import WinogradConv
-from stretto.ops.leaky import Leaky
+from stretto.ops.common.tuned import Tunable
+from stretto.ops.conv.module import SequenceConv, WinogradConv
+from stretto.ops.grouped_conv.module import GroupedConv, grouped_tunable
+from stretto.ops.leaky_relu.module import Leaky
 
 FIRST_KERNEL = 15
 

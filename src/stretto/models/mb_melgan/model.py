@@ -7,11 +7,11 @@ from stretto.audio.pqmf import Pqmf
 from stretto.audio.settings import AudioSettings
 from stretto.models.base import Vocoder
 from stretto.models.mb_melgan.settings import MbMelGanSettings
-from stretto.ops.conv.sequence import SequenceConv, Upsample
-from stretto.ops.dense import Dense
-from stretto.ops.leaky import Leaky, LeakyReflect
-from stretto.ops.precision import lowered, no_autocast, widened
-from stretto.ops.weight_norm import weight_norm
+from stretto.ops.common.mixed_precision import lowered, no_autocast, widened
+from stretto.ops.conv.module import SequenceConv, Upsample
+from stretto.ops.dense.module import Dense
+from stretto.ops.leaky_relu.module import Leaky, LeakyReflect
+from stretto.ops.weight_norm.module import weight_norm
 
 SLOPE = 0.2
 

@@ -14,8 +14,8 @@ from stretto.data.dataset import Needs
 from stretto.models.mb_melgan.discriminator import FIRST_KERNEL, Discriminator
 from stretto.models.mb_melgan.model import MbMelGan
 from stretto.models.mb_melgan.settings import MbMelGanSettings
-from stretto.ops.choice import Tunable
-from stretto.ops.precision import widened
+from stretto.ops.common.mixed_precision import widened
+from stretto.ops.common.tuned import Tunable
 from stretto.ops.spectral_loss.module import SpectralLoss
 from stretto.ops.spectral_loss.reference import Resolution
 from stretto.training.recipe import Part, Recipe, Terms

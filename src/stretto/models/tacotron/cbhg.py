@@ -6,12 +6,12 @@ As in Coqui TTS, whose weights this must be able to carry, no max pooling follow
 import torch
 from torch import Tensor, nn
 
-from stretto.ops.bidirectional import Bidirectional
-from stretto.ops.conv.sequence import SequenceConv
-from stretto.ops.dense import Dense
+from stretto.ops.common.mixed_precision import lowered
+from stretto.ops.common.ragged import length_mask
+from stretto.ops.conv.module import SequenceConv
+from stretto.ops.dense.module import Dense
 from stretto.ops.norm_block.module import NormBlock
-from stretto.ops.precision import lowered
-from stretto.ops.ragged import length_mask
+from stretto.ops.rnn.module import Bidirectional
 
 _NORM_EPSILON = 1e-3
 

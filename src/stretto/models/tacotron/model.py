@@ -6,9 +6,9 @@ from stretto.models.base import FeatureScaler, Spoken
 from stretto.models.layers import Prenet
 from stretto.models.tacotron.cbhg import Cbhg
 from stretto.models.tacotron.settings import TacotronSettings
-from stretto.ops.dense import Dense
-from stretto.ops.precision import widened
-from stretto.ops.ragged import length_mask
+from stretto.ops.common.mixed_precision import widened
+from stretto.ops.common.ragged import length_mask
+from stretto.ops.dense.module import Dense
 from stretto.ops.tacotron_decoder.module import GruDecoder
 from stretto.ops.tacotron_decoder.reference import GruDecoderOptions
 from stretto.text.symbols import PAD

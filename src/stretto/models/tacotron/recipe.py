@@ -12,7 +12,7 @@ from stretto.models.attention.model import Prediction
 from stretto.models.attention.recipe import AttentionRecipe
 from stretto.models.tacotron.model import Tacotron
 from stretto.models.tacotron.settings import TacotronSettings
-from stretto.ops.ragged import length_mask
+from stretto.ops.common.ragged import length_mask
 from stretto.training.recipe import Terms
 
 _CLIPS_FOR_STATISTICS = 32

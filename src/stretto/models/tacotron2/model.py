@@ -7,9 +7,9 @@ from stretto.models.attention.model import AttentionModel
 from stretto.models.base import Spoken
 from stretto.models.layers import ConvBlock, Prenet
 from stretto.models.tacotron2.settings import Tacotron2Settings
-from stretto.ops.bidirectional import Bidirectional
-from stretto.ops.dropout import Dropout
-from stretto.ops.ragged import length_mask
+from stretto.ops.common.dropout import Dropout
+from stretto.ops.common.ragged import length_mask
+from stretto.ops.rnn.module import Bidirectional
 from stretto.ops.tacotron2_decoder.module import Decoder
 from stretto.ops.tacotron2_decoder.reference import DecoderOptions
 from stretto.text.symbols import PAD

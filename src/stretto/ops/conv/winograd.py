@@ -13,9 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from stretto.ops.conv.sequence import SequenceConv
-from stretto.ops.precision import own_backward
-from stretto.ops.products import linears, weight_gradients
+from stretto.ops.common.matmul import linears, weight_gradients
+from stretto.ops.common.mixed_precision import own_backward
 
 _KERNEL, _TILE, _POINTS = 5, 4, 8
 # With fewer channels or positions, the transforms cost more than the saved arithmetic.
@@ -54,7 +53,7 @@ def _untile(tiles: Tensor, batch: int) -> Tensor:
     return tiles.unflatten(1, (batch, -1)).permute(1, 2, 0, 3)
 
 
-class _Winograd(torch.autograd.Function):
+class Winograd(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
@@ -84,14 +83,9 @@ class _Winograd(torch.autograd.Function):
         return d_x, d_weight, d_products[1].sum(0) if ctx.needs_input_grad[2] else None
 
 
-class WinogradConv(SequenceConv):
-    """A `SequenceConv` that uses Winograd's form where that pays: length 5, wide, and on a CPU."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        pays = (
-            self.on_cpu_forms(input)
-            and (self.kernel_size[0], self.dilation[0]) == (_KERNEL, 1)
-            and min(self.in_channels, self.out_channels) >= _MIN_CHANNELS
-            and input.shape[0] * input.shape[1] >= _MIN_POSITIONS
-        )
-        return _Winograd.apply(input, self.weight, self.bias) if pays else super().forward(input)
+def winograd_pays(conv: torch.nn.Conv1d, x: Tensor) -> bool:
+    return (
+        (conv.kernel_size[0], conv.dilation[0]) == (_KERNEL, 1)
+        and min(conv.in_channels, conv.out_channels) >= _MIN_CHANNELS
+        and x.shape[0] * x.shape[1] >= _MIN_POSITIONS
+    )

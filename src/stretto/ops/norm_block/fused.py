@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stretto.ops.dropout import keep_scale
+from stretto.ops.common.dropout import keep_scale
+from stretto.ops.common.mixed_precision import own_backward, widened
+from stretto.ops.common.pointwise import tanh_backward, tanh_from_sigmoid_
 from stretto.ops.norm_block.reference import Activation
-from stretto.ops.pointwise import tanh_backward, tanh_from_sigmoid_
-from stretto.ops.precision import own_backward, widened
 
 
 def _activated(standard: Tensor, gain: Tensor, bias: Tensor, activation: Activation) -> Tensor:

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from stretto.ops.choice import TunedModule
-from stretto.ops.dropout import draw_keep
+from stretto.ops.common.dropout import draw_keep
+from stretto.ops.common.mixed_precision import exact_dtype, widened
+from stretto.ops.common.tuned import TunedModule
 from stretto.ops.norm_block.fused import FusedNormBlock
 from stretto.ops.norm_block.reference import Activation, activate, standardise
-from stretto.ops.precision import exact_dtype, widened
 
 _MOMENTUM = 0.1
 
@@ -43,7 +43,7 @@ class NormBlock(TunedModule):
         real = mask if self.on_kernels else mask.to(exact_dtype(x))
         arguments = (self.weight, self.bias, self.activation, real, keep, self.dropout)
         if self.on_kernels:
-            from stretto.ops.kernels.norm_block import KernelNormBlock
+            from stretto.ops.norm_block.kernels import KernelNormBlock
 
             return KernelNormBlock.apply(x, self.epsilon, *arguments)
         if self.tuned:

@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from stretto.ops.dropout import apply_keep
+from stretto.ops.common.dropout import apply_keep
 
 Activation = Literal["relu", "tanh", "none"]
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
-from stretto.ops.products import linear
+from stretto.ops.common.matmul import linear
 from stretto.ops.spectral_loss.reference import POWER_FLOOR, Resolution, convergence_divisor
 
 
@@ -77,9 +77,9 @@ def _power(spectrum: Tensor) -> Tensor:
     return (real * real).addcmul_(imaginary, imaginary).clamp_(min=POWER_FLOOR)
 
 
-def _compare(transform: _Transform, made: Tensor, real: Tensor, wants_gradient: bool) -> tuple[Tensor, Tensor | None]:
+def _compare(transform: _Transform, fake: Tensor, real: Tensor, wants_gradient: bool) -> tuple[Tensor, Tensor | None]:
     """The loss of two sets of frames, and its gradient as a spectrum."""
-    theirs, spectrum = _power(transform.forward(real)), transform.forward(made)
+    theirs, spectrum = _power(transform.forward(real)), transform.forward(fake)
     ours = _power(spectrum)
     divisor, inverse = convergence_divisor(ours, theirs), ours.rsqrt()
     log_ratio = (ours / theirs).log_()
@@ -94,20 +94,20 @@ def _compare(transform: _Transform, made: Tensor, real: Tensor, wants_gradient: 
 
 class _FusedLoss(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, made: Tensor, real: Tensor, resolution: Resolution, kernels: bool) -> Tensor:
-        (size, hop, length), on_cpu = resolution, made.device.type == "cpu" and not kernels
+    def forward(ctx: Any, fake: Tensor, real: Tensor, resolution: Resolution, kernels: bool) -> Tensor:
+        (size, hop, length), on_cpu = resolution, fake.device.type == "cpu" and not kernels
         # A CUDA graph must own what it reads: a cache could free it, or be filled by a capture that never ran.
-        transform = (_cached_transform if on_cpu else _Transform)(size, length, made.dtype, made.device, on_cpu)
-        ours, theirs, wants_gradient = made.unfold(1, length, hop), real.unfold(1, length, hop), ctx.needs_input_grad[0]
+        transform = (_cached_transform if on_cpu else _Transform)(size, length, fake.dtype, fake.device, on_cpu)
+        ours, theirs, wants_gradient = fake.unfold(1, length, hop), real.unfold(1, length, hop), ctx.needs_input_grad[0]
         if kernels:
-            from stretto.ops.kernels.spectral_loss import compare_spectra
+            from stretto.ops.spectral_loss.kernels import compare_spectra
 
             loss, d_spectrum = compare_spectra(transform.forward(ours), transform.forward(theirs), size, wants_gradient)
         else:
             loss, d_spectrum = _compare(transform, ours, theirs, wants_gradient)
         if d_spectrum is not None:
-            d_frames = transform.adjoint(d_spectrum).unflatten(0, (len(made), -1))
-            ctx.save_for_backward(_overlap_add(d_frames, hop, made.shape[1]))
+            d_frames = transform.adjoint(d_spectrum).unflatten(0, (len(fake), -1))
+            ctx.save_for_backward(_overlap_add(d_frames, hop, fake.shape[1]))
         return loss
 
     @staticmethod
@@ -116,9 +116,9 @@ class _FusedLoss(torch.autograd.Function):
         return ctx.saved_tensors[0] * d_loss, None, None, None
 
 
-def loss_fused(made: Tensor, real: Tensor, resolution: Resolution, kernels: bool = False) -> Tensor:
+def loss_fused(fake: Tensor, real: Tensor, resolution: Resolution, kernels: bool = False) -> Tensor:
     size, _, length = resolution
     # `torch.stft` pads by half the FFT and centres the window in it; these are the samples that its windows cover.
     before = size // 2 - (size - length) // 2
     margins = (before, length - size % 2 - before)
-    return _FusedLoss.apply(F.pad(made, margins, "reflect"), F.pad(real, margins, "reflect"), resolution, kernels)
+    return _FusedLoss.apply(F.pad(fake, margins, "reflect"), F.pad(real, margins, "reflect"), resolution, kernels)

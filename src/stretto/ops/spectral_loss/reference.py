@@ -9,12 +9,12 @@ Resolution = tuple[int, int, int]
 POWER_FLOOR = 1e-7
 
 
-def convergence_divisor(made_power: Tensor, real_power: Tensor) -> Tensor:
-    """The real audio's norm, as usual, unless the made audio is over twice as loud.
+def convergence_divisor(fake_power: Tensor, real_power: Tensor) -> Tensor:
+    """The real audio's norm, as usual, unless the generated audio is over twice as loud.
 
-    Against silence the real norm is next to nothing. Half the made norm, as a floor, keeps the ratio under 3.
+    Against silence the real norm is next to nothing. Half the generated norm, as a floor, keeps the ratio under 3.
     """
-    return torch.maximum(real_power.sum(), made_power.detach().sum() / 4).sqrt()
+    return torch.maximum(real_power.sum(), fake_power.detach().sum() / 4).sqrt()
 
 
 def _power(samples: Tensor, resolution: Resolution) -> Tensor:
@@ -24,7 +24,7 @@ def _power(samples: Tensor, resolution: Resolution) -> Tensor:
     return (spectrum.real.square() + spectrum.imag.square()).clamp(min=POWER_FLOOR)
 
 
-def loss_reference(made: Tensor, real: Tensor, resolution: Resolution) -> Tensor:
-    ours, theirs = _power(made, resolution), _power(real, resolution)
+def loss_reference(fake: Tensor, real: Tensor, resolution: Resolution) -> Tensor:
+    ours, theirs = _power(fake, resolution), _power(real, resolution)
     convergence = torch.linalg.vector_norm(ours.sqrt() - theirs.sqrt()) / convergence_divisor(ours, theirs)
     return convergence + 0.5 * (ours / theirs).log().abs().mean()

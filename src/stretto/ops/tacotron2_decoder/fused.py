@@ -9,17 +9,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from stretto.ops.attention.backward import AttentionBackward
-from stretto.ops.attention.forward import AttentionForward, AttentionTape
-from stretto.ops.attention.recurrence import attend, unwind_attention
-from stretto.ops.attention.scores import AttentionInputs
-from stretto.ops.decoding import DecoderOutput, regroup
-from stretto.ops.dropout import keep_scale
-from stretto.ops.lstm.cell import LstmBackward, LstmForward
-from stretto.ops.lstm.fused import run_lstm, unwind_lstm
-from stretto.ops.precision import in_fp32, narrowed, own_backward, product_dtype, widened
-from stretto.ops.products import linear, weight_gradient
-from stretto.ops.ragged import RaggedSteps
+from stretto.ops.attention.fused.backward import AttentionBackward
+from stretto.ops.attention.fused.forward import AttentionForward, AttentionInputs, AttentionTape
+from stretto.ops.attention.fused.recurrence import attend, attend_backward
+from stretto.ops.common.decoding import DecoderOutput, regroup
+from stretto.ops.common.dropout import keep_scale
+from stretto.ops.common.matmul import linear, weight_gradient
+from stretto.ops.common.mixed_precision import in_fp32, narrowed, own_backward, product_dtype, widened
+from stretto.ops.common.ragged import RaggedSteps
+from stretto.ops.rnn.fused.lstm import LstmBackward, LstmForward, lstm_backward, lstm_forward
 from stretto.ops.tacotron2_decoder.reference import DecoderCell, DecoderOptions, KeepMasks
 
 
@@ -85,7 +83,7 @@ class _FusedDecoder(torch.autograd.Function):
         attend(steps, cell.step, attention, recurrent, attention_gates, state)
 
         decoder_gates = linear(state, inputs.decoder_input, inputs.decoder_bias)
-        hidden, decoder_cells = run_lstm(steps, decoder_gates, inputs.decoder_recurrent, scale.hidden)
+        hidden, decoder_cells = lstm_forward(steps, decoder_gates, inputs.decoder_recurrent, scale.hidden)
         contexts = state[:, query_size:].clone()
         frames = linear(torch.cat([hidden, contexts], 1), inputs.projection, inputs.projection_bias)
         stop_logits = torch.addmv(inputs.stop_bias, _stop_input(hidden, frames, scale.stop_input), inputs.stop)
@@ -121,7 +119,7 @@ class _FusedDecoder(torch.autograd.Function):
         if d_stop_input is not None:
             d_hidden.add_(d_stop_input[:, :hidden_size])
 
-        d_decoder_recurrent = unwind_lstm(steps, second, inputs.decoder_recurrent, d_hidden)
+        d_decoder_recurrent = lstm_backward(steps, second, inputs.decoder_recurrent, d_hidden)
         d_decoder_input, d_decoder_bias = weight_gradient(second.d_gates, state), second.d_gates.sum(0)
         d_state = linear(second.d_gates, inputs.decoder_input.T)
         d_state[:, query_size:] += d_contexts
@@ -130,7 +128,7 @@ class _FusedDecoder(torch.autograd.Function):
         input_weight, recurrent = inputs.split_attention_weights()
         attention = AttentionBackward(steps, options.attention, attention_inputs, attention_tape, d_alignments, d_state)
         d_query = steps.split(d_state[:, :query_size])
-        unwind_attention(steps, lambda t: first.step(t, d_query[t]), attention, recurrent, first.d_gates, d_state)
+        attend_backward(steps, lambda t: first.step(t, d_query[t]), attention, recurrent, first.d_gates, d_state)
         d_on_x = weight_gradient(first.d_gates, inputs.x)
         d_on_query, d_on_context = weight_gradient(first.d_gates, steps.previous(state)).tensor_split([query_size], 1)
 

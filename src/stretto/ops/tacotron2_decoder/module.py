@@ -2,17 +2,12 @@
 
 from torch import Tensor
 
-from stretto.ops.choice import TunedModule
-from stretto.ops.decoding import DecoderOutput
-from stretto.ops.dropout import draw_keep
-from stretto.ops.ragged import RaggedSteps, length_mask
+from stretto.ops.common.decoding import DecoderOutput
+from stretto.ops.common.dropout import draw_keep
+from stretto.ops.common.ragged import RaggedSteps, length_mask
+from stretto.ops.common.tuned import TunedModule
 from stretto.ops.tacotron2_decoder.fused import decode_fused
-from stretto.ops.tacotron2_decoder.reference import (
-    DecoderCell,
-    DecoderOptions,
-    KeepMasks,
-    decode_reference,
-)
+from stretto.ops.tacotron2_decoder.reference import DecoderCell, DecoderOptions, KeepMasks, decode_reference
 
 
 class Decoder(TunedModule):
@@ -29,9 +24,9 @@ class Decoder(TunedModule):
         keep = KeepMasks(*(draw_keep((batch, steps, width), rate, inputs.device) for width in widths))
         visible = length_mask(token_counts, memory.shape[1])
         if self.on_kernels:
-            from stretto.ops.kernels.decoders import decode_lstm
+            from stretto.ops.tacotron2_decoder.kernels import decode_on_kernels
 
-            output = decode_lstm(self.cell, inputs, memory, token_counts, keep)
+            output = decode_on_kernels(self.cell, inputs, memory, token_counts, keep)
         elif self.tuned:
             output = decode_fused(self.cell, inputs, memory, visible, keep, RaggedSteps(step_counts, steps))
         else:

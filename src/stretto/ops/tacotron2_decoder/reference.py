@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from stretto.ops.attention.reference import AttentionOptions, AttentionState, LocationAttention, xavier_linear
-from stretto.ops.decoding import DecoderOutput
-from stretto.ops.dropout import apply_keep
-from stretto.ops.precision import in_fp32
+from stretto.ops.common.decoding import DecoderOutput
+from stretto.ops.common.dropout import apply_keep
+from stretto.ops.common.mixed_precision import in_fp32
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from stretto.ops.attention.backward import AttentionBackward
-from stretto.ops.attention.forward import AttentionForward, AttentionTape
-from stretto.ops.attention.recurrence import attend, unwind_attention
+from stretto.ops.attention.fused.backward import AttentionBackward
+from stretto.ops.attention.fused.forward import AttentionForward, AttentionInputs, AttentionTape
+from stretto.ops.attention.fused.recurrence import attend, attend_backward
 from stretto.ops.attention.reference import AttentionOptions
-from stretto.ops.attention.scores import AttentionInputs
-from stretto.ops.decoding import DecoderOutput, regroup
-from stretto.ops.dense import dense
-from stretto.ops.gru.cell import GruBackward, GruForward, gate_weights, start_gates
-from stretto.ops.gru.fused import fused_gru
-from stretto.ops.precision import in_fp32, narrowed, own_backward, product_dtype, widened
-from stretto.ops.products import weight_gradient
-from stretto.ops.ragged import RaggedSteps
+from stretto.ops.common.decoding import DecoderOutput, regroup
+from stretto.ops.common.matmul import weight_gradient
+from stretto.ops.common.mixed_precision import in_fp32, narrowed, own_backward, product_dtype, widened
+from stretto.ops.common.ragged import RaggedSteps
+from stretto.ops.dense.fused import dense
+from stretto.ops.rnn.fused.gru import GruBackward, GruForward, fused_gru, gate_weights, start_gates
 from stretto.ops.tacotron_decoder.reference import GruDecoderCell
 
 
@@ -56,7 +54,7 @@ class _AttentionGru(torch.autograd.Function):
         d_state = d_state.to(state.dtype, memory_format=torch.contiguous_format, copy=True)
         cell = GruBackward(steps, gates, state_before[:, :size], d_state[:, :size])
         attention = AttentionBackward(steps, ctx.options, inputs, tape, d_alignments, d_state)
-        unwind_attention(steps, cell.step, attention, recurrent, cell.d_gates, d_state)
+        attend_backward(steps, cell.step, attention, recurrent, cell.d_gates, d_state)
         d_from_input, d_from_hidden = cell.d_gates.tensor_split([3 * size], 1)
         d_recurrent = weight_gradient(cell.d_gates, state_before)
         return None, None, None, None, d_from_input, d_from_hidden.sum(0), d_recurrent, *attention.gradients(state)

@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
-from stretto.ops.choice import TunedModule
-from stretto.ops.decoding import DecoderOutput
-from stretto.ops.dropout import draw_keep
-from stretto.ops.ragged import RaggedSteps, length_mask
+from stretto.ops.common.decoding import DecoderOutput
+from stretto.ops.common.dropout import draw_keep
+from stretto.ops.common.ragged import RaggedSteps, length_mask
+from stretto.ops.common.tuned import TunedModule
 from stretto.ops.tacotron_decoder.fused import decode_fused
 from stretto.ops.tacotron_decoder.reference import GruDecoderCell, GruDecoderOptions, decode_reference
 
@@ -21,9 +21,9 @@ class GruDecoder(TunedModule):
         keep = draw_keep((batch, steps, self.cell.stop.in_features), rate, inputs.device)
         arguments = (self.cell, inputs, memory, length_mask(token_counts, memory.shape[1]), keep)
         if self.on_kernels:
-            from stretto.ops.kernels.decoders import decode_gru
+            from stretto.ops.tacotron_decoder.kernels import decode_on_kernels
 
-            output = decode_gru(self.cell, inputs, memory, token_counts, keep)
+            output = decode_on_kernels(self.cell, inputs, memory, token_counts, keep)
         elif self.tuned:
             output = decode_fused(*arguments, RaggedSteps(step_counts, steps))
         else:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import torch
 
 from stretto.data.cache.locations import cache_path, read_index, write_index
-from stretto.ops.choice import Tunable
+from stretto.ops.common.tuned import Tunable
 from stretto.training.tuning.device import hardware, synchronise
 
 log = logging.getLogger(__name__)

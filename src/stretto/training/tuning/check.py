@@ -10,7 +10,7 @@ from torch import Tensor
 
 from stretto.data.batches import Batch
 from stretto.errors import StrettoError
-from stretto.ops.tf32 import tf32
+from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import Ranks
 from stretto.ranks.launcher import launch
 from stretto.training.cuda_graphs import CudaRecorder, Recorder

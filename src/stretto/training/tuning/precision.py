@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 
 from stretto.errors import InputError
-from stretto.ops.choice import Tunable
+from stretto.ops.common.tuned import Tunable
 from stretto.training.recipe import Part, Recipe
 from stretto.training.tuning.autotune import timings
 

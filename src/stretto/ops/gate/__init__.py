@@ -1,0 +1,1 @@
+"""WaveNet's gate, tanh(a) * sigmoid(b), with dropout on a and b."""

@@ -1,0 +1,1 @@
+"""MelGAN's leaky ReLU, alone or with reflection padding."""

@@ -1,1 +1,0 @@
-"""LSTM recurrences. Gates are in PyTorch's order: input, forget, candidate, output."""

@@ -1,0 +1,1 @@
+"""LSTMs and GRUs in Triton."""
