@@ -10,7 +10,7 @@ from stretto.ranks import cores
 from stretto.ranks.group import Ranks
 from stretto.ranks.launcher import launch
 from stretto.ranks.place import Place, place_from
-from stretto.ranks.watchdog import Pulse, diagnose
+from stretto.ranks.watchdog import Heartbeat, diagnose
 from stretto.training.tuning.device import gpu_index
 
 # Each rank has its own batch statistics and its own ratio of norms; bf16 rounds.
@@ -60,15 +60,15 @@ def test_a_stalled_rank_is_named():
 @pytest.mark.parametrize(
     ("second", "silent", "stalled", "verdict"),
     [
-        (Pulse("b", 5, 9), False, None, None),
-        (Pulse("b", 5, 9), True, None, "Rank 1 on b has died"),
-        (Pulse("b", 5, 9, "disk full"), True, None, "Rank 1 on b failed: disk full"),
-        (Pulse("b", 5, 10), False, 60, "Rank 0 on a has kept"),
-        (Pulse("b", 5, 9), False, 60, "All ranks have waited"),
+        (Heartbeat("b", 5, 9), False, None, None),
+        (Heartbeat("b", 5, 9), True, None, "Rank 1 on b has died"),
+        (Heartbeat("b", 5, 9, "disk full"), True, None, "Rank 1 on b failed: disk full"),
+        (Heartbeat("b", 5, 10), False, 60, "Rank 0 on a has kept"),
+        (Heartbeat("b", 5, 9), False, 60, "All ranks have waited"),
     ],
 )
 def test_the_diagnosis(second, silent, stalled, verdict):
-    found = diagnose([Pulse("a", 5, 9), second], [False, silent], stalled)
+    found = diagnose([Heartbeat("a", 5, 9), second], [False, silent], stalled)
     assert found is None if verdict is None else found.startswith(verdict)
 
 

@@ -12,7 +12,7 @@ def allowed_cores() -> frozenset[int]:
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    """A container may see every core of its host and be paid time for only a few."""
+    """A container may see every core of its host but have a CPU quota for only a few."""
     for names in _QUOTA_FILES:
         try:
             quota, period = map(int, " ".join((cgroup / name).read_text() for name in names).split())

@@ -1,4 +1,4 @@
-"""What ranks do together. Every rank must make the same calls in the same order."""
+"""The collective calls. Every rank must make the same calls in the same order."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,13 +15,13 @@ from stretto.ranks.watchdog import Watchdog
 
 Value = TypeVar("Value")
 
-# Only rank 0 logs, except through this: it is for what one rank alone may find.
+# Only rank 0 logs as a rule. This logger works on every rank, for faults that only one of them may see.
 own_log = logging.getLogger("stretto.rank")
 own_log.setLevel(logging.WARNING)
 
 
 class Ranks:
-    """A process that works alone. `Group` is the same for several."""
+    """The collectives for a single process, where they have nothing to exchange. `Group` is the same for several."""
 
     rank, world_size, local_rank = 0, 1, 0
 
@@ -34,24 +34,25 @@ class Ranks:
         return [value]
 
     def broadcast(self, value: Value | None) -> Value:
-        leaders: Any = self.all_gather(value if self.leads else None)[0]
-        return leaders
+        """Rank 0's value, on every rank."""
+        values: list[Any] = self.all_gather(value if self.leads else None)
+        return values[0]
 
     def all_reduce_max(self, numbers: Sequence[float]) -> list[float]:
-        """Each number's maximum over the ranks. It passes between the hosts, and waits for no GPU."""
+        """Each number's maximum over the ranks. It runs on the CPU, and so waits for no GPU."""
         return list(numbers)
 
     def barrier(self) -> None:
         self.all_reduce_max([0])
 
     def all_reduce_(self, tensor: Tensor) -> None:
-        pass
+        """Sum over the ranks, in place."""
 
     def broadcast_(self, tensors: Iterable[Tensor]) -> None:
-        pass
+        """Overwrite each tensor with rank 0's."""
 
     def expect_progress(self, seconds: float) -> None:
-        """From now on, end the job if the ranks do not meet for this long."""
+        """From now on, end the job if no rank enters a collective call for this long."""
 
 
 ALONE = Ranks()
@@ -63,38 +64,38 @@ class Group(Ranks):
         self._watchdog = watchdog
 
     @contextmanager
-    def _meeting(self) -> Iterator[None]:
-        self._watchdog.meetings += 1
+    def _collective(self) -> Iterator[None]:
+        self._watchdog.collectives += 1
         try:
             yield
         except torch.OutOfMemoryError:
             raise
         except RuntimeError as error:
-            raise StrettoError(self._watchdog.blame(error)) from None
+            raise StrettoError(self._watchdog.explain(error)) from None
 
     def all_gather(self, value: Value) -> list[Value]:
         values = [value] * self.world_size
-        with self._meeting():
+        with self._collective():
             dist.all_gather_object(values, value)
         return values
 
     def all_reduce_max(self, numbers: Sequence[float]) -> list[float]:
         tensor = torch.tensor(numbers, dtype=torch.float64)
-        with self._meeting():
+        with self._collective():
             dist.all_reduce(tensor, dist.ReduceOp.MAX)
         return tensor.tolist()
 
     def all_reduce_(self, tensor: Tensor) -> None:
-        with self._meeting():
+        with self._collective():
             dist.all_reduce(tensor)
 
     @torch.no_grad()
     def broadcast_(self, tensors: Iterable[Tensor]) -> None:
-        with self._meeting():
+        with self._collective():
             for tensor in tensors:
                 received = tensor.detach().contiguous()
                 dist.broadcast(received, 0)
                 tensor.copy_(received)
 
     def expect_progress(self, seconds: float) -> None:
-        self._watchdog.patience = seconds
+        self._watchdog.stall_seconds = seconds

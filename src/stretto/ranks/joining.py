@@ -1,4 +1,4 @@
-"""Meeting the other ranks, and leaving them."""
+"""The rendezvous with the other ranks, and the process group's start and end."""
 
 import logging
 import math
@@ -22,7 +22,7 @@ from stretto.ranks.place import Place
 from stretto.ranks.watchdog import Watchdog
 
 JOIN_TIMEOUT = timedelta(minutes=5)
-# Preparing a large dataset may take hours. Lost ranks are the watchdog's to notice.
+# Preparing a large dataset may take hours. The watchdog notices a lost rank long before this timeout.
 _CALL_TIMEOUT = timedelta(days=1)
 
 
@@ -74,14 +74,14 @@ def _exit_with(message: str) -> None:
 
 
 @contextmanager
-def joined(place: Place, give_up: Callable[[str], None] = _exit_with) -> Iterator[Group]:
+def joined(place: Place, abort: Callable[[str], None] = _exit_with) -> Iterator[Group]:
     if dist.is_initialized():
         raise StrettoError("torch.distributed is already initialised. Stretto does that itself: remove your own call.")
     store = _open_store(place)
-    watchdog = Watchdog(store, place.rank, place.world_size, give_up)
-    # gloo carries the hosts' own messages even when NCCL carries the gradients.
+    watchdog = Watchdog(store, place.rank, place.world_size, abort)
+    # gloo carries the CPU-side collectives even when NCCL carries the gradients.
     backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and dist.is_nccl_available() else "gloo"
-    watchdog.patience = JOIN_TIMEOUT.total_seconds()
+    watchdog.stall_seconds = JOIN_TIMEOUT.total_seconds()
     watchdog.start()
     try:
         dist.init_process_group(
@@ -93,7 +93,7 @@ def joined(place: Place, give_up: Callable[[str], None] = _exit_with) -> Iterato
             f"Rank {place.rank} cannot connect to the others. Set GLOO_SOCKET_IFNAME to the network interface that"
             f" they share. {str(error).splitlines()[0]}"
         ) from None
-    watchdog.patience = math.inf
+    watchdog.stall_seconds = math.inf
     logger = logging.getLogger("stretto")
     level = logger.level
     if place.rank:

@@ -1,4 +1,9 @@
-"""Running a job on several ranks: those that torchrun or SLURM started, or processes of our own."""
+"""Running a job on several ranks: those that torchrun or SLURM started, or worker processes started here.
+
+`torch.multiprocessing.spawn` would import the caller's main script again in every worker, and would turn a worker's
+InputError into the text of a traceback. torchrun has to be the command itself, so `stretto.train(devices=4)` cannot use
+it. This launcher also passes Ctrl-C on once, so that all ranks finish the step and save.
+"""
 
 import logging
 import os
@@ -21,7 +26,7 @@ from stretto.interrupts import DeferredInterrupts
 from stretto.ranks.group import ALONE, Ranks
 from stretto.ranks.joining import joined
 from stretto.ranks.place import Place, place_from
-from stretto.ranks.worker import Orders
+from stretto.ranks.worker import Task
 
 Result = TypeVar("Result")
 
@@ -50,12 +55,12 @@ def _private_store() -> TCPStore:
     return TCPStore(_LOOPBACK, port, None, True, wait_for_workers=False, master_listen_fd=listener.detach())
 
 
-def _start(orders: Orders) -> subprocess.Popen[bytes]:
+def _start(task: Task) -> subprocess.Popen[bytes]:
     variables = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
     return subprocess.Popen(
         [sys.executable, "-P", "-c", "from stretto.ranks.worker import work; work()"],
         stdin=subprocess.PIPE,
-        stdout=2,  # standard output is the launcher's, and may be promised as JSON
+        stdout=2,  # to standard error, since the launcher's standard output may have to be pure JSON
         env=variables | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         start_new_session=True,  # so that Ctrl-C reaches a worker once, through the launcher
     )
@@ -72,7 +77,7 @@ def _failure(statuses: Sequence[int | None], outcomes: Sequence[Path]) -> Strett
     for rank, (status, outcome) in enumerate(zip(statuses, outcomes, strict=True)):
         if status and not outcome.exists():
             how = f"was ended by {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
-            hint = " (as when memory runs out)" * (status == -signal.SIGKILL)
+            hint = " (as when memory runs out)" if status == -signal.SIGKILL else ""
             return StrettoError(f"Rank {rank} {how}{hint}. The same command resumes from the last checkpoint.")
     return min((e for e in errors if isinstance(e, StrettoError)), key=lambda error: not isinstance(error, InputError))
 
@@ -84,17 +89,17 @@ def launch(world_size: int, job: Callable[[Ranks], Result]) -> Result:
         store = _private_store()
         level = logging.getLogger("stretto").getEffectiveLevel()
         outcomes = [folder / str(rank) for rank in range(world_size)]
-        orders = [
-            Orders(job, Place(r, world_size, r, _LOOPBACK, store.port), level, outcomes[r]) for r in range(world_size)
+        tasks = [
+            Task(job, Place(r, world_size, r, _LOOPBACK, store.port), level, outcomes[r]) for r in range(world_size)
         ]
         processes = []
-        for order in orders:
-            processes.append(_start(order))
+        for task in tasks:
+            processes.append(_start(task))
             stack.callback(_stop, processes[-1])
-        for process, order in zip(processes, orders, strict=True):
+        for process, task in zip(processes, tasks, strict=True):
             assert process.stdin is not None
             with suppress(BrokenPipeError):  # its status tells why
-                process.stdin.write(pickle.dumps(order))
+                process.stdin.write(pickle.dumps(task))
                 process.stdin.flush()
 
         passed_on = False

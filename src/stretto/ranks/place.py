@@ -1,4 +1,4 @@
-"""This process's place in a job, as torchrun or SLURM describes it."""
+"""This process's rank, world size and rendezvous address, as torchrun or SLURM describes it."""
 
 import os
 import subprocess
@@ -13,9 +13,9 @@ class Place:
     rank: int
     world_size: int
     local_rank: int  # among the ranks of its machine
-    host: str  # of the store where the ranks meet
+    host: str  # of the rendezvous store
     port: int
-    opens_store: bool = False  # else the launcher holds it
+    opens_store: bool = False  # otherwise the launcher hosts it
 
 
 def _number(variables: Mapping[str, str], name: str) -> int:

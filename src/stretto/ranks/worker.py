@@ -1,4 +1,4 @@
-"""A process that `launcher` starts. Its orders come on standard input, and its outcome goes into a file."""
+"""A process that `launcher` starts. Its task comes on standard input, and its outcome goes into a file."""
 
 import logging
 import os
@@ -18,17 +18,17 @@ from stretto.ranks.joining import joined
 from stretto.ranks.place import Place
 
 
-class Orders(NamedTuple):
+class Task(NamedTuple):
     job: Callable[[Ranks], Any]
     place: Place
     log_level: int
     outcome: Path
 
 
-def _end(orders: Orders, outcome: object) -> NoReturn:
-    partial = orders.outcome.with_suffix(f".{threading.get_ident()}")
+def _end(task: Task, outcome: object) -> NoReturn:
+    partial = task.outcome.with_suffix(f".{threading.get_ident()}")
     partial.write_bytes(pickle.dumps(outcome))
-    partial.replace(orders.outcome)
+    partial.replace(task.outcome)
     sys.stderr.flush()
     os._exit(isinstance(outcome, Exception))  # an orderly exit could wait for ranks that are gone
 
@@ -40,18 +40,18 @@ def _end_with_the_launcher() -> None:
 
 
 def work() -> NoReturn:
-    orders: Orders = pickle.load(sys.stdin.buffer)
+    task: Task = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_the_launcher, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with show_notes(orders.log_level or logging.WARNING):
+    with show_notes(task.log_level or logging.WARNING):
         try:
-            if orders.place.world_size == 1:
-                _end(orders, orders.job(ALONE))
-            with joined(orders.place, lambda message: _end(orders, StrettoError(message))) as ranks:
-                result = orders.job(ranks)
-            _end(orders, result)
+            if task.place.world_size == 1:
+                _end(task, task.job(ALONE))
+            with joined(task.place, lambda message: _end(task, StrettoError(message))) as ranks:
+                result = task.job(ranks)
+            _end(task, result)
         except StrettoError as error:
-            _end(orders, error)
+            _end(task, error)
         except Exception as error:
             traceback.print_exc()
-            _end(orders, StrettoError(f"Rank {orders.place.rank} failed: {type(error).__name__}: {error}"))
+            _end(task, StrettoError(f"Rank {task.place.rank} failed: {type(error).__name__}: {error}"))
