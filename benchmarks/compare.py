@@ -14,7 +14,7 @@ import torch
 from benchmarks import cases
 from benchmarks.arithmetic import flops_per_frame, matrix_product_rate
 from benchmarks.sides import PEER_PYTHON, Side, take_turns
-from stretto.recipes.families import RECIPES
+from stretto.models.families import FAMILIES
 
 
 def time_case(case, peer_python):
@@ -54,7 +54,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", default=PEER_PYTHON, help="has coqui-tts installed")
     parser.add_argument("--lengths", type=Path, help="CSV of LJSpeech's clips, with columns samples_22050 and chars")
-    parser.add_argument("--models", nargs="+", choices=RECIPES, default=list(RECIPES))
+    parser.add_argument("--models", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--rounds", type=int, default=5, help="timed steps for each side; the median counts")
     parser.add_argument("--json", type=Path, help="also write the results here")
     options = parser.parse_args()

@@ -5,12 +5,11 @@ from benchmarks.inputs import HOP, SYMBOLS, random_batch, random_waveforms
 from stretto.data.batches import Batch
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import ALONE
-from stretto.setup.assemble import choose_path, settle_implementations
+from stretto.setup.assemble import choose_execution
 from stretto.setup.configure import Source, resolve
 from stretto.training.schedule import Position
 from stretto.training.step import Stepper
 from stretto.training.tuning.device import open_device
-from stretto.training.tuning.precision import DTYPES, choose_precisions
 
 
 class StrettoSide:
@@ -34,13 +33,10 @@ class StrettoSide:
         recipe, settings, clips = self.recipe, self.config.train, len(batch.mels)
         for part in recipe.parts.values():
             part.module.to(self.device)
-        precisions = choose_precisions(recipe, settings.precision, self.device, clips)
-        for name, choice in precisions.items():
-            recipe.parts[name].precision = DTYPES[choice.precision]
-        self.stepper = Stepper(recipe, settings, self.device)
-        winners = {} if settings.reference else settle_implementations(recipe, clips, ALONE, {})
-        path = choose_path(self.config, self.stepper, batch.map(lambda tensor: tensor[:4]), list(winners.values()))
-        self.path = f"{path}, {' and '.join(choice.precision for choice in precisions.values())}"
+        sample = batch.map(lambda tensor: tensor[:4])
+        execution, precisions, _ = choose_execution(self.config, recipe, self.device, clips, sample, ALONE, {})
+        self.stepper = Stepper(recipe, settings, self.device, execution)
+        self.path = f"{execution.path}, {' and '.join(choice.precision for choice in precisions.values())}"
 
     def batch(self, **shape):
         clips, spare = len(shape["frame_counts"]), 0 if self.recipe.segment_frames else self.config.audio.fft_size

@@ -7,12 +7,13 @@ from dataclasses import replace
 import torch
 
 from models import build, no_dropout, random_batch
+from stretto.models.families import FAMILIES
 from stretto.ops.norm_block.module import NormBlock
 from stretto.ranks.group import ALONE
 from stretto.training.replicas import keep_in_step
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
-from stretto.training.step import Stepper
+from stretto.training.step import Execution, Stepper
 
 _NO_STFT = {"train.full_band_weight": 0, "train.sub_band_weight": 0}
 # Name: family, settings, whether batch norm uses its running statistics, clips in a batch, batches in a step.
@@ -29,6 +30,7 @@ CASES = {
     "mb-melgan, spectral convergence": ("mb-melgan", {"train.discriminator_start": 1}, False, 3, 1),
     "glow-tts, bf16 exchange": ("glow-tts", {"train.flat_start_steps": 0}, False, 5, 1),
 }
+CASES |= {family: (family, {}, False, 5, 1) for family in FAMILIES if family not in CASES}
 
 
 def shard(batch, ranks):
@@ -44,7 +46,7 @@ def start(name, ranks):
         if frozen and isinstance(module, NormBlock):
             module.eval()
     exchange = "bf16" if "bf16" in name else "fp32"
-    stepper = Stepper(recipe, TrainSettings(steps=1, exchange=exchange), torch.device("cpu"), ranks)
+    stepper = Stepper(recipe, TrainSettings(steps=1, exchange=exchange), torch.device("cpu"), Execution(), ranks)
 
     def batch():
         if recipe.segment_frames:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from stretto.models.attention.recipe import AttentionTraining
+from models import build
 from stretto.report.attention import MARKS, is_aligned, overdue
 from stretto.training.attention_scores import score_attention
 
@@ -65,7 +65,7 @@ def test_the_smallest_clips_get_scores(shape):
 
 def test_attention_is_overdue_by_steps_or_by_half_the_run_with_the_remedies_not_yet_tried():
     hopping = MARKS | {"coverage": 0.3}
-    guided, plain = AttentionTraining(steps=1, coverage=0.3), AttentionTraining(steps=1, guided_attention=0)
+    guided, plain = build("tacotron2", {"train.coverage": 0.3}), build("tacotron2", {"train.guided_attention": 0})
     assert not overdue(hopping, 4999, 0.4, guided, 5)
     assert not overdue(hopping, 999, 1.0, guided, 5)
     assert not overdue(hopping, 19_999, 0.4, plain, 1)

@@ -14,7 +14,7 @@ from stretto import InputError
 from stretto.audio.settings import AudioSettings
 from stretto.data.cache import extraction, hashes, spelling, store
 from stretto.data.cache.locations import dataset_folder
-from stretto.data.dataset import Needs, load_dataset
+from stretto.data.dataset import Needs, check_dataset
 from stretto.data.settings import DataSettings
 from stretto.text.settings import TextSettings
 
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("cache")
 
 
 def load(corpus, phonemes="", waveforms=False, **audio):
-    return load_dataset(
+    return check_dataset(
         corpus,
         AudioSettings(**audio),
         TextSettings(phonemes=phonemes),

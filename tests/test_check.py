@@ -10,14 +10,15 @@ import torch
 from models import random_batch
 from stretto import InputError
 from stretto.errors import StrettoError
+from stretto.models.families import FAMILIES
 from stretto.ranks.group import ALONE
-from stretto.recipes.families import RECIPES
 from stretto.setup import assemble
 from stretto.setup.configure import Source, resolve
 from stretto.training.settings import TrainSettings
+from stretto.training.step import REFERENCE, Execution, StepPath
 from stretto.training.tuning.check import Check, check_apart
 from stretto.training.tuning.memory import largest_fitting
-from stretto.training.tuning.paths import REFERENCE, CheckFailure, StepPath, candidates, first_safe
+from stretto.training.tuning.paths import CheckFailure, candidates, first_safe
 from tape import TapeRecorder, quick_interpreter  # noqa: F401
 
 CPU = torch.device("cpu")
@@ -35,18 +36,17 @@ def check_of(family, precision=torch.float32, settings=()):
         if recipe.segment_frames
         else random_batch([12, 9], [4, 3], torch.float32)
     )
-    weights = {name: part.module.state_dict() for name, part in recipe.parts.items()}
-    winners = [next(iter(candidates.trials)) for tunables in recipe.tunables(1).values() for candidates in tunables]
-    return Check(config.build_recipe, weights, dict.fromkeys(weights, precision), batch, CPU, winners, TapeRecorder)
+    execution = Execution(precisions=dict.fromkeys(recipe.parts, precision), recorder=TapeRecorder)
+    return Check(config.build_recipe, recipe.weights(), execution, batch, CPU)
 
 
 def one_phase_of_glow():
     return check_of("glow-tts", settings={"train.flat_start_steps": 0, "model.flow_blocks": 1, "model.flow_layers": 1})
 
 
-@pytest.mark.parametrize("family", RECIPES)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_a_right_path_passes_in_mixed_precision(family):
-    assert check_of(family, torch.float16 if family == "mb-melgan" else torch.bfloat16)(FUSED) is None
+    assert check_of(family, torch.float16 if FAMILIES[family].gives == "samples" else torch.bfloat16)(FUSED) is None
 
 
 @interpreted
@@ -79,7 +79,7 @@ def test_a_kernel_that_does_not_compile_and_a_graph_that_replays_wrongly_are_cau
         def record(self, action):
             return (lambda: None), super().record(action)[1]
 
-    failure = replace(one_phase_of_glow(), recorder=Stale)(ON_A_GPU[0])
+    failure = replace(one_phase_of_glow(), execution=Execution(recorder=Stale))(ON_A_GPU[0])
     assert ("without a graph" in failure.cause, failure.holds_without_graphs) == (True, False)
     monkeypatch.setattr("stretto.ops.gate.kernels.launch", lambda *_, **__: 1 / 0)
     assert one_phase_of_glow()(ON_A_GPU[0]) == CheckFailure("ZeroDivisionError: division by zero", True)

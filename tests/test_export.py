@@ -14,6 +14,7 @@ from safetensors.torch import load_file, save_file
 
 import stretto
 from corpora import saved, write_corpus
+from stretto.models.base import Request
 from stretto.voice.loading import load_trained
 from stretto.voice.vocoding import log_mel_range, to_samples
 
@@ -65,11 +66,11 @@ def test_onnx_matches_pytorch(exported, length, speed):
     tokens = torch.randint(1, 20, (length,), generator=torch.Generator().manual_seed(length))
     inputs = {"tokens": tokens[None], "speed": torch.tensor([speed]), "noise": torch.zeros(1)}
     voice = load_trained(exported / "voice", "latest", {"model.speed": speed, "model.round_durations_up": True})
-    mel = voice.model.speak(tokens, 0).log_mel.clamp(*log_mel_range(voice.audio))
+    mel = voice.model.synthesise(tokens, Request(0)).log_mel.clamp(*log_mel_range(voice.audio))
     assert_close(run_onnx(exported / "voice.onnx", **inputs), mel)
 
     voice = load_trained(exported / "voice", "latest", {"model.speed": speed})
-    spoken = voice.model.speak(tokens, 0)
+    spoken = voice.model.synthesise(tokens, Request(0))
     samples = to_samples(spoken, voice.audio, load_trained(exported / "vocoder", "latest", {}))
     assert_close(run_onnx(exported / "vocoder.onnx", log_mel=spoken.log_mel[None]), samples)
     assert_close(run_onnx(exported / "joined.onnx", **inputs), samples)

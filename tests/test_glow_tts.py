@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import stretto
 from corpora import tone
 from models import build, no_dropout
+from stretto.models.base import Request
 from stretto.models.glow_tts.encoder import RelativeAttention
 from stretto.ops.alignment_search.fused import search_batched
 from stretto.ops.alignment_search.reference import search_reference
@@ -82,7 +83,7 @@ def test_speed_and_noise():
         model.encoder.durations.output.weight.data.zero_()
         model.encoder.durations.output.bias.data.fill_(math.log(1 + 4.4))
         torch.manual_seed(seed)
-        return model.speak(torch.arange(10), 0).log_mel
+        return model.synthesise(torch.arange(10), Request(0)).log_mel
 
     assert [len(mel(speed, 0)) for speed in (0.5, 1, 2, 10)] == [88, 44, 22, 10]
     assert mel(1, 0, seed=1).equal(mel(1, 0, seed=2))

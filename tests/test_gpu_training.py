@@ -5,12 +5,12 @@ import torch
 
 import stretto
 from corpora import training_rows
-from stretto.recipes.families import RECIPES
+from stretto.models.families import FAMILIES
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
 
 
-@pytest.mark.parametrize("family", RECIPES)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_the_fastest_path_passes_its_check_learns_and_resumes(family, corpus, tmp_path, caplog):
     caplog.set_level("INFO", "stretto")
     options = {"model": family, "size": "tiny", "settings": {"train.frame_budget": 0}}

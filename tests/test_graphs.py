@@ -10,13 +10,13 @@ from torch import nn
 
 from agreement import relative_error
 from models import build, random_batch
+from stretto.models.families import FAMILIES
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import Ranks
-from stretto.recipes.families import RECIPES
 from stretto.training.cuda_graphs import CudaRecorder
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
-from stretto.training.step import Stepper
+from stretto.training.step import Execution, StepPath, Stepper
 from stretto.training.validation import validate
 from tape import TapeRecorder, quick_interpreter  # noqa: F401
 from toys import Adversarial, Regression, batch_of
@@ -69,13 +69,11 @@ class Twins(Ranks):
         tensor.mul_(2)
 
 
-def stepper_for(recipe, device, graphs, **options):
-    stepper = Stepper(copy.deepcopy(recipe), TrainSettings(steps=1), torch.device(device), **options)
+def stepper_for(recipe, device, graphs, recorder=None, precisions=(), **options):
     # The interpreter would take minutes over a vocoder's spectra, and its fused path has static shapes too.
-    stepper.recipe.use_tuned_paths(True, kernels=device == "cuda" or not getattr(recipe, "segment_frames", 0))
-    if graphs:
-        stepper.use_graphs(CudaRecorder() if device == "cuda" else TapeRecorder())
-    return stepper
+    path = StepPath(True, device == "cuda" or not getattr(recipe, "segment_frames", 0), graphs)
+    execution = Execution(path, dict(precisions), (), recorder or (CudaRecorder if device == "cuda" else TapeRecorder))
+    return Stepper(copy.deepcopy(recipe), TrainSettings(steps=1), torch.device(device), execution, **options)
 
 
 def losses(stepper, steps):
@@ -84,10 +82,10 @@ def losses(stepper, steps):
 
 
 @devices
-@pytest.mark.parametrize("family", RECIPES)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_graphs_equal_eager_across_shuffled_buckets_and_a_phase_change(family, device):
     # A warm-up makes each step's rate differ; a large eps keeps Adam from magnifying rounding.
-    settings = {"train.optimizer.warmup_steps": 20, "train.optimizer.eps": 1e-2} | PHASE_CHANGES[family]
+    settings = {"train.optimizer.warmup_steps": 20, "train.optimizer.eps": 1e-2} | PHASE_CHANGES.get(family, {})
     recipe = build(family, settings, dtype=torch.float32)
     if recipe.segment_frames:
         buckets = [([16, 16], [0, 0]), ([16], [0])] * 2
@@ -99,7 +97,8 @@ def test_graphs_equal_eager_across_shuffled_buckets_and_a_phase_change(family, d
     eager, graphed = (stepper_for(recipe, device, graphs) for graphs in (False, True))
     for actual, expected in zip(losses(graphed, steps), losses(eager, steps), strict=True):
         assert actual == pytest.approx(expected, rel=2e-3)
-    assert len(graphed.graphs) == (1 if device == "cpu" else 2)  # none failed, and the first phase's are gone
+    changed = recipe.phase(Position(0)) != recipe.phase(Position(3))
+    assert len(graphed.graphs) == (1 if changed and device == "cpu" else 2)  # none failed, and an old phase's are gone
     for name, part in recipe.parts.items():
         start, ours, theirs = (
             nn.utils.parameters_to_vector(p.contiguous().cpu() for p in each.module.parameters())
@@ -135,8 +134,7 @@ def test_graphs_pause_once_for_each_optimiser_when_there_are_ranks(device, batch
 @devices
 def test_a_graph_skips_an_overflow_and_lowers_its_scale(device):
     recipe, x = Regression(nn.Linear(4, 2)), torch.randn(10, 4)
-    recipe.parts["model"].precision = torch.float16
-    stepper = stepper_for(recipe, device, True)
+    stepper = stepper_for(recipe, device, True, precisions={"model": torch.float16})
     steps = [[batch_of(x)], [batch_of(x * torch.inf)], [batch_of(x)]]
     stepper.optimizers["model"].loss_scale.value.fill_(64)
     assert [row["loss_scale"] for row in losses(stepper, steps)] == [64, 32, 32]
@@ -168,8 +166,8 @@ def test_other_graphs_make_room_when_a_warm_up_runs_out_of_memory():
             return super().warming_up()
 
     recipe, steps = Regression(nn.Linear(4, 2)), [[batch_of(torch.randn(rows, 4))] for rows in (3, 5, 3, 5)]
-    eager, graphed, recorder = stepper_for(recipe, "cpu", False), stepper_for(recipe, "cpu", False), Crowded()
-    graphed.use_graphs(recorder)
+    eager, recorder = stepper_for(recipe, "cpu", False), Crowded()
+    graphed = stepper_for(recipe, "cpu", True, lambda: recorder)
     assert losses(graphed, steps) == losses(eager, steps)
     assert (len(graphed.graphs), recorder.warm_ups) == (2, 2)
 
@@ -182,8 +180,7 @@ def test_a_step_that_fits_only_without_a_graph_goes_on_eagerly(caplog):
             raise torch.OutOfMemoryError
 
     recipe, steps = Regression(nn.Linear(4, 2)), [[batch_of(x)] for x in torch.randn(3, 10, 4)]
-    eager, graphed = stepper_for(recipe, "cpu", False), stepper_for(recipe, "cpu", False)
-    graphed.use_graphs(Wasteful())
+    eager, graphed = stepper_for(recipe, "cpu", False), stepper_for(recipe, "cpu", True, Wasteful)
     assert losses(graphed, steps) == losses(eager, steps)
     assert caplog.text.count("could not be captured (out of memory)") == 1
 
@@ -211,5 +208,5 @@ def test_graphs_make_room_for_a_validation():
 def test_a_second_stepper_leaves_the_weights_where_the_first_ones_graphs_read_them(device):
     first = stepper_for(build("tacotron2", dtype=torch.float32), device, False)
     addresses = [parameter.data_ptr() for parameter in first.optimizers["model"].parameters]
-    second = Stepper(first.recipe, TrainSettings(steps=1), first.device)
+    second = Stepper(first.recipe, TrainSettings(steps=1), first.device, first.execution)
     assert [parameter.data_ptr() for parameter in second.optimizers["model"].parameters] == addresses

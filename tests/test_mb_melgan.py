@@ -96,11 +96,10 @@ def test_the_fastest_form_is_timed_once_and_a_run_keeps_its_choice(cache, monkey
     adopted, calls, cpu = [], [], torch.device("cpu")
     monkeypatch.setattr(autotune, "_seconds", lambda trial, _: calls.append(1) or trial())
     tunable = Tunable("op", {"slow": lambda: 0.3, "fast": lambda: 0.1, "close": lambda: 0.099}, adopted.append)
-    (key,) = autotune.autotune([tunable], cpu, {})
+    ((key, first),) = autotune.autotune([tunable], cpu, {}).items()
     calls.clear()
-    autotune.autotune([tunable], cpu, {})
-    autotune.autotune([tunable], cpu, {key: "slow"})
-    assert (adopted, calls) == (["fast", "fast", "slow"], [])
+    later = [autotune.autotune([tunable], cpu, earlier)[key] for earlier in ({}, {key: "slow"})]
+    assert (first, later, calls) == ("fast", ["fast", "slow"], [])
     assert "op: using fast (timed: slow 300.0 ms" in caplog.text
     assert "remembered" in caplog.text
 

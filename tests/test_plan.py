@@ -72,7 +72,8 @@ def test_shards_are_disjoint_cover_the_set_and_share_one_length(frames, batch_si
     assert sorted(index for shard in shards for index in shard.clips) == list(range(len(frames)))
     assert all(len(shard.clips) <= (batch_size or max(4000 // shard.frames, 1)) for shard in shards)
     assert plan.waste == pytest.approx(lost_share(frames, specs, ranks))
-    assert max(len(spec.clips) * spec.frames for spec in specs) == len(plan.worst()[0].clips) * plan.worst()[0].frames
+    for size in (lambda spec: len(spec.clips), lambda spec: len(spec.clips) * spec.frames):
+        assert max(map(size, specs)) == max(map(size, plan.worst()))
 
 
 @needs_shared

@@ -11,11 +11,11 @@ from corpora import TEXTS, assert_same_checkpoint, saved, training_rows, write_c
 from models import build
 from stretto import InputError
 from stretto.demo.run import CORPUS
-from stretto.recipes.families import RECIPES
+from stretto.models.families import FAMILIES
 from stretto.training import loss_scale
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
-from stretto.training.step import Stepper
+from stretto.training.step import Execution, Stepper
 from stretto.training.tuning import precision
 from stretto.training.tuning.precision import Abilities, choose
 from toys import Adversarial, Regression, batch_of
@@ -26,8 +26,7 @@ QUICK = {"audio.sample_rate": 8000, "audio.mel_max_hz": 4000, "data.validation_f
 
 
 def fp16_stepper(recipe):
-    recipe.parts["model"].precision = torch.float16
-    return Stepper(recipe, TrainSettings(steps=1), torch.device("cpu"))
+    return Stepper(recipe, TrainSettings(steps=1), torch.device("cpu"), Execution(precisions={"model": torch.float16}))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +58,7 @@ def test_auto_keeps_a_part_in_fp32_if_its_convolutions_are_slower_in_half(monkey
     assert (choices["model"].precision, choices["discriminator"].precision) == ("fp16", expected)
 
 
-@pytest.mark.parametrize("family", RECIPES)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_half_precision_learns_as_fp32_does(family, tmp_path):
     # Speech, since a pure tone's spectrum lies mostly below half precision's rounding noise.
     corpus, curves = tmp_path / "corpus", {}

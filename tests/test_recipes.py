@@ -9,8 +9,8 @@ from torch.nn import functional as F
 import stretto
 from corpora import assert_same_checkpoint, training_rows
 from models import build, losses_and_gradients, no_dropout, random_batch, worst
+from stretto.models.families import FAMILIES
 from stretto.ops.common.ragged import length_mask
-from stretto.recipes.families import RECIPES
 from stretto.training.schedule import Position
 
 ATTENTION_OPTIONS = {
@@ -39,6 +39,7 @@ OPTIONS = {
         "other strides": {"model.discriminator_downsampling": [2, 3]},
     },
 }
+# A family needs no entry in these tables.
 # Each of these changes the phase once 7 steps are done, and again after 14 where there is a third.
 PHASE_CHANGES = {
     "tacotron2": {"model.r_schedule": [[7, 3], [14, 2]]},
@@ -46,7 +47,7 @@ PHASE_CHANGES = {
     "glow-tts": {"train.flat_start_steps": 7, "train.optimizer.kind": "radam"},
     "mb-melgan": {"train.discriminator_start": 7},
 }
-CASES = [(family, name) for family in RECIPES for name in ["defaults", *OPTIONS[family]]]
+CASES = [(family, name) for family in FAMILIES for name in ["defaults", *OPTIONS.get(family, {})]]
 
 
 def batch_for(recipe):
@@ -58,7 +59,7 @@ def batch_for(recipe):
 @pytest.mark.parametrize(("family", "option"), CASES)
 @pytest.mark.parametrize("steps_done", [0, 7])
 def test_every_parameter_gets_a_gradient_and_tuned_equals_reference(family, option, steps_done):
-    recipe = build(family, PHASE_CHANGES[family] | OPTIONS[family].get(option, {}))
+    recipe = build(family, PHASE_CHANGES.get(family, {}) | OPTIONS.get(family, {}).get(option, {}))
     batch = batch_for(recipe)
     tuned, reference = (losses_and_gradients(recipe, batch, flag, steps_done) for flag in (True, False))
     error, name = worst(tuned, reference)
@@ -67,9 +68,9 @@ def test_every_parameter_gets_a_gradient_and_tuned_equals_reference(family, opti
         assert {name.split()[0] for name in tuned} == set(recipe.parts)
 
 
-@pytest.mark.parametrize(("family", "option"), [case for case in CASES if RECIPES[case[0]].needs.text])
+@pytest.mark.parametrize(("family", "option"), [case for case in CASES if FAMILIES[case[0]].takes == "text"])
 def test_extra_padding_changes_only_an_unmasked_loss(family, option):
-    recipe = build(family, OPTIONS[family].get(option, {}) | no_dropout(family))
+    recipe = build(family, OPTIONS.get(family, {}).get(option, {}) | no_dropout(family))
     batch = batch_for(recipe)
     mels = F.pad(batch.mels, (0, 0, 0, 13))
     mels[~length_mask(batch.frame_counts, 53)] = 77.0
@@ -79,11 +80,17 @@ def test_extra_padding_changes_only_an_unmasked_loss(family, option):
     assert (error < 1e-8) == (option != "unmasked"), name
 
 
-@pytest.mark.parametrize("family", RECIPES)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_resuming_is_exact_before_and_after_a_phase_change(family, corpus, tmp_path):
-    recipe = build(family, PHASE_CHANGES[family])
-    assert recipe.phase(Position(6)) != recipe.phase(Position(7))
-    options = {"model": family, "size": "tiny", "settings": PHASE_CHANGES[family], "batch_size": 3, "log_every": 1}
+    recipe = build(family, PHASE_CHANGES.get(family, {}))
+    assert (recipe.phase(Position(6)) != recipe.phase(Position(7))) == (family in PHASE_CHANGES)
+    options = {
+        "model": family,
+        "size": "tiny",
+        "settings": PHASE_CHANGES.get(family, {}),
+        "batch_size": 3,
+        "log_every": 1,
+    }
     stretto.train(corpus, tmp_path / "whole", steps=20, **options)
     for steps in (3, 10, 20):
         stretto.train(corpus, tmp_path / "pieces", steps=steps, **options)
@@ -93,7 +100,7 @@ def test_resuming_is_exact_before_and_after_a_phase_change(family, corpus, tmp_p
     assert len(whole) == 20
 
 
-@pytest.mark.parametrize("family", RECIPES)
+@pytest.mark.parametrize("family", FAMILIES)
 def test_the_loss_falls(family, corpus, tmp_path):
     rows = training_rows(stretto.train(corpus, tmp_path / "run", model=family, size="tiny", steps=40).run)
     assert rows[-1]["loss"] < rows[0]["loss"] - 0.2

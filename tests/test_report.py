@@ -19,7 +19,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import stretto
 from corpora import TEXTS, assert_same_checkpoint, rows, training_rows, write_corpus
 from stretto.models.attention.recipe import AttentionRecipe
-from stretto.report import attention, charts, media, monitor
+from stretto.models.families import FAMILIES
+from stretto.report import charts, media, monitor
 from stretto.report.history import History
 from stretto.report.page import time_shares
 from stretto.report.snapshots import Snapshots
@@ -59,8 +60,9 @@ def sampled_steps(run):
     return sorted(int(path.stem.removeprefix("step-")) for path in run.glob("samples/*/step-*.wav"))
 
 
-@pytest.mark.parametrize(("model", "pictures"), [("glow-tts", 3), ("tacotron", 3), ("mb-melgan", 2)])
-def test_the_page_holds_its_pictures_and_the_sounds_that_are_also_files(corpus, tmp_path, caplog, model, pictures):
+@pytest.mark.parametrize("model", FAMILIES)
+def test_the_page_holds_its_pictures_and_the_sounds_that_are_also_files(corpus, tmp_path, caplog, model):
+    pictures = 3 if FAMILIES[model].takes == "text" else 2
     run = train(corpus, tmp_path / "run", model=model, steps=2)
     page = Page(run)
     assert "failed" not in caplog.text
@@ -77,7 +79,7 @@ def test_the_page_holds_its_pictures_and_the_sounds_that_are_also_files(corpus, 
     assert all(
         word in page.text for word in ("Finished", "Total loss", "Frames per second", "backward", "Clip lengths")
     )
-    assert ("Not aligned yet" in page.text) == ("validation_attention_focus" in rows(run)[-1]) == (model == "tacotron")
+    assert ("Not aligned yet" in page.text) == ("validation_attention_focus" in rows(run)[-1]) == ("tacotron" in model)
     assert all(a.get("src", "data:").startswith("data:") and "href" not in a for _, a in page.tags)
 
 
@@ -158,7 +160,7 @@ def test_an_interrupt_leaves_a_report_and_samples_are_throttled(corpus, tmp_path
 
 def test_attention_is_called_overdue_once_and_aligned_once(corpus, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "stretto")
-    monkeypatch.setattr(attention, "_DUE_GUIDED", 1)
+    monkeypatch.setattr("stretto.models.attention.recipe._DUE_GUIDED", 1)
     monkeypatch.setattr(monitor.Monitor, "_add_media", lambda *_: None)
     run = train(corpus, tmp_path / "run", model="tacotron2", steps=2, every=1)
     monkeypatch.setattr(AttentionRecipe, "attention", lambda *_: [torch.eye(20)])

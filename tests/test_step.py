@@ -9,12 +9,12 @@ from torch import nn
 from agreement import relative_error
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
-from stretto.training.step import Stepper
+from stretto.training.step import Execution, Stepper
 from toys import Adversarial, Regression, batch_of
 
 
 def take_steps(recipe, steps):
-    stepper = Stepper(recipe, TrainSettings(steps=9), torch.device("cpu"))
+    stepper = Stepper(recipe, TrainSettings(steps=9), torch.device("cpu"), Execution())
     return [stepper.step([batch_of(x) for x in step], Position(done)) for done, step in enumerate(steps)]
 
 

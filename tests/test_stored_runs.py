@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from stretto.recipes.families import RECIPES
+from stretto.models.families import FAMILIES
 from stretto.runs import checkpoints, config_file
 from tools.store_runs import STORED, behaviour, write_corpus
 
@@ -22,4 +22,4 @@ def test_a_stored_run_speaks_and_resumes(run, tmp_path):
 
 def test_the_current_format_is_stored_for_every_model():
     folder = STORED / f"config-{config_file.FORMAT_VERSION}-checkpoint-{checkpoints.FORMAT_VERSION}"
-    assert {run.name for run in folder.glob("*/")} == set(RECIPES)
+    assert {run.name for run in folder.glob("*/")} == set(FAMILIES)

@@ -3,6 +3,7 @@ import torch
 
 from models import build, losses_and_gradients, no_dropout, random_batch, worst
 from stretto.models.attention.recipe import off_diagonal_mass, skipped_share
+from stretto.models.base import Request
 from stretto.models.tacotron.settings import TacotronSettings
 from stretto.training.schedule import Position
 
@@ -48,7 +49,7 @@ def test_synthesis_equals_teacher_forcing_on_its_own_output(family, settings):
     model, tokens = recipe.model.eval(), torch.tensor([1, 4, 5, 6, 2])
     model.refine = lambda coarse, _: coarse if family == "tacotron2" else coarse[..., :1]
     with torch.no_grad():
-        mel, cut_off, _ = model.speak(tokens, 1)
+        mel, _, _, cut_off = model.synthesise(tokens, Request(1))
         forced = model(tokens[None], torch.tensor([5]), mel[None], torch.tensor([100]), recipe.phase(Position(0)))
     assert (cut_off, len(mel)) == (True, 100)
     torch.testing.assert_close(forced.coarse[0], mel)
@@ -60,7 +61,7 @@ def test_windowing_confines_attention_at_synthesis(family, windowing):
     model, seen = build(family, {"model.windowing": windowing, "model.stop_threshold": 1}).model.eval(), []
     model.decoder.cell.attention.register_forward_hook(lambda _, __, state: seen.append(state.weights[0]))
     with torch.no_grad():
-        model.speak(torch.randint(3, 10, (30,)), 1)
+        model.synthesise(torch.randint(3, 10, (30,)), Request(1))
     peaks = [0, *(int(weights.argmax()) for weights in seen[:-1])]
     offsets = torch.cat([weights.nonzero() - peak for weights, peak in zip(seen, peaks, strict=True)])
     assert bool(offsets.min() >= -2 and offsets.max() <= 5) == windowing

@@ -55,7 +55,7 @@ def test_splitting_loses_nothing_and_bounds_the_length(text):
 
 def test_symbol_table():
     table = SymbolTable(TextSettings(symbols="ab"))
-    assert (len(table), table.encode("ba?"), table.unknown(["a?", "?"])) == (5, [1, 4, 3, 2], {"?": 2})
+    assert (len(table.ids), table.encode("ba?"), table.unknown(["a?", "?"])) == (5, [1, 4, 3, 2], {"?": 2})
     assert SymbolTable(TextSettings(symbols="ab", bos_eos=False)).encode("ba") == [4, 3]
 
 

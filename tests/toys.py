@@ -9,7 +9,7 @@ from stretto.training.settings import OptimizerSettings
 
 
 class Toy:
-    use_tuned_paths, counts = Recipe.use_tuned_paths, Recipe.counts
+    use_tuned_paths, counts, weights = Recipe.use_tuned_paths, Recipe.counts, Recipe.weights
 
 
 class Regression(Toy):

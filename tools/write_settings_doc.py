@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from stretto.recipes.families import RECIPES
+from stretto.models.families import FAMILIES
 from stretto.settings import Settings, flatten
 from stretto.setup.configure import Source, resolve
 from stretto.training.settings import TrainSettings
@@ -38,7 +38,7 @@ def render() -> str:
     meanings = {key: text for name, settings in common.items() for key, text in descriptions(settings, name).items()}
     rows = [[f"`{key}`", shown(defaults[key]), text] for key, text in meanings.items()]
     parts = ["## Every model\n", table(["Key", "Default", "Meaning"], rows)]
-    for family in RECIPES:
+    for family in FAMILIES:
         configs = [resolve([Source("", {"family": family, "size": size})]) for size in SIZES]
         values = [flatten(config.tables()) for config in configs]
         rows = []

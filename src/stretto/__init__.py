@@ -36,22 +36,16 @@ __all__ = [
 ]
 
 # Imported on first use, so that `stretto --help` needs no torch and synthesis needs no training code.
-_HOMES = {
-    "Diagnosis": "stretto.jobs.doctor",
-    "diagnose": "stretto.jobs.doctor",
-    "Evaluation": "stretto.jobs.evaluate",
-    "evaluate": "stretto.jobs.evaluate",
-    "ExportResult": "stretto.jobs.export",
-    "export": "stretto.jobs.export",
-    "ImportReport": "stretto.jobs.importing",
-    "import_run": "stretto.jobs.importing",
-    "DatasetReport": "stretto.jobs.prepare",
-    "prepare": "stretto.jobs.prepare",
-    "TrainResult": "stretto.jobs.train",
-    "train": "stretto.jobs.train",
-    "Speech": "stretto.voice.voice",
-    "Voice": "stretto.voice.voice",
+_MODULES = {
+    "jobs.doctor": ("Diagnosis", "diagnose"),
+    "jobs.evaluate": ("Evaluation", "evaluate"),
+    "jobs.export": ("ExportResult", "export"),
+    "jobs.importing": ("ImportReport", "import_run"),
+    "jobs.prepare": ("DatasetReport", "prepare"),
+    "jobs.train": ("TrainResult", "train"),
+    "voice.voice": ("Speech", "Voice"),
 }
+_HOMES = {name: f"stretto.{module}" for module, names in _MODULES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:

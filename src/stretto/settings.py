@@ -1,8 +1,8 @@
 """The base of all typed settings, and checks that say where a bad value came from."""
 
 import difflib
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -34,9 +34,6 @@ class Settings(BaseModel):
         return keys
 
 
-SettingsT = TypeVar("SettingsT", bound=Settings)
-
-
 def flatten(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in tables.items():
@@ -57,8 +54,9 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 class Layers:
     """Dotted settings from several sources, of which later ones win."""
 
-    def __init__(self, valid_keys: Collection[str]) -> None:
-        self._valid_keys = valid_keys
+    def __init__(self, sections: Mapping[str, type[Settings]], *other_keys: str) -> None:
+        self._sections = sections
+        self._valid_keys = [*(key for name, kind in sections.items() for key in kind.dotted_keys(name)), *other_keys]
         self._values: dict[str, Any] = {}
         self._origins: dict[str, str] = {}
 
@@ -70,7 +68,10 @@ class Layers:
             self._origins.pop(key, None)  # keeps the origins in order of precedence
             self._origins[key] = origin
 
-    def build(self, section: str, kind: type[SettingsT]) -> SettingsT:
+    def build(self) -> dict[str, Any]:
+        return {name: self._build(name, kind) for name, kind in self._sections.items()}
+
+    def _build(self, section: str, kind: type[Settings]) -> Settings:
         tables: dict[str, Any] = {}
         for key, value in self._values.items():
             if key.startswith(f"{section}."):

@@ -24,7 +24,7 @@ def read(tmp_path_factory):
     def call(source, accept=False):
         source = json.dumps(source) if isinstance(source, dict) else source
         path.write_bytes(source.encode() if isinstance(source, str) else source)
-        return resolve(user_sources(path, None, {}, accept))
+        return resolve(user_sources(path, None, accept))
 
     return call
 
@@ -251,7 +251,7 @@ def test_statistics_are_found_beside_the_config_and_read_without_unpickling(tmp_
     path.write_text(json.dumps({"model": "tacotron2", "audio": audio}))
 
     def model():
-        return resolve(user_sources(path, None, {})).model
+        return resolve(user_sources(path, None, False)).model
 
     assert (model().feature_mean, model().scale_each_band) == ((), True)
     assert "taken from DATASET" in caplog.text

@@ -7,6 +7,7 @@ from weighing import PASSES, weigh
 
 from agreement import relative_error
 from models import build, random_batch
+from stretto.models.families import FAMILIES
 from stretto.ops.common.audit import Audit
 
 pytestmark = pytest.mark.kernels
@@ -29,6 +30,7 @@ CASES = {
     "glow-tts": ("glow-tts", {"model.mean_only": False, "model.sigmoid_scale": True, **_NARROW_FLOW}, False),
     "mb-melgan": ("mb-melgan", _NARROW_GAN, True),
 }
+CASES |= {family: (family, {}, True) for family in FAMILIES if family not in CASES}
 
 
 def prepared(family, settings, path, device=DEVICE):
@@ -36,7 +38,7 @@ def prepared(family, settings, path, device=DEVICE):
     recipe.use_tuned_paths(path != "reference", path == "kernels")
     for part in recipe.parts.values():
         part.module.to(device)
-    batch = random_batch([4], [1], EXACT, 0) if family == "mb-melgan" else random_batch([10, 7], [4, 3], EXACT)
+    batch = random_batch([4], [1], EXACT, 0) if recipe.segment_frames else random_batch([10, 7], [4, 3], EXACT)
     return recipe, batch.map(lambda tensor: tensor.to(device))
 
 

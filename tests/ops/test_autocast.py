@@ -7,6 +7,7 @@ from torch import nn
 from agreement import relative_error
 from models import build, random_batch
 from stretto.audio.pqmf import Pqmf
+from stretto.models.families import FAMILIES
 from stretto.ops.common.tuned import set_tuned
 from stretto.ops.flow_mixing.module import FlowMixing
 from stretto.ops.spectral_loss.module import SpectralLoss
@@ -14,7 +15,7 @@ from stretto.ops.spectral_loss.module import SpectralLoss
 HALVES = [torch.bfloat16, torch.float16]
 _ATTENTION = {"model.attention_norm": "sigmoid", "model.forward_attention": True, "model.transition_agent": True}
 # settings, phase
-FAMILIES = {
+OPTIONS = {
     "tacotron2": (_ATTENTION | {"model.prenet": "batch_norm"}, 4),
     "tacotron": (_ATTENTION, 4),
     "glow-tts": ({"model.mean_only": False}, True),
@@ -28,10 +29,10 @@ def autocast(half):
 
 def one_pass(family, tuned, half):
     """Each part's loss and its flat gradient."""
-    settings, phase = FAMILIES[family]
+    settings, phase = OPTIONS.get(family, ({}, True))
     recipe = build(family, settings, dtype=torch.float32)
     recipe.use_tuned_paths(tuned)
-    shapes = ([16], [1], torch.float32, 0) if family == "mb-melgan" else ([30, 21], [9, 4], torch.float32)
+    shapes = ([16], [1], torch.float32, 0) if recipe.segment_frames else ([30, 21], [9, 4], torch.float32)
     with autocast(half):
         parts = dict(recipe.losses(random_batch(*shapes), phase))
     results = {}

@@ -18,8 +18,9 @@ import stretto
 from corpora import needs_espeak, saved, tone
 from stretto.audio.features import log_magnitudes, log_mel
 from stretto.audio.waveform import load_recording
-from stretto.models.base import FeatureScaler
+from stretto.models.base import Request
 from stretto.models.mb_melgan.discriminator import Discriminator
+from stretto.models.scaler import FeatureScaler
 from stretto.ops.common.tuned import set_tuned
 from stretto.runs.folder import RunFolder
 from stretto.setup.configure import resolve, user_sources
@@ -118,7 +119,7 @@ def case(tmp_path_factory):
         folder = root / name
         checkpoint = folder / "checkpoint.pth" if name in MODELS else None
         report = stretto.import_run(folder / "config.json", folder / "run", checkpoint=checkpoint)
-        config = resolve(user_sources(folder / "run/config.toml", None, {}))
+        config = resolve(user_sources(folder / "run/config.toml", None, False))
         expected = torch.load(folder / "expected.pt")
         return SimpleNamespace(folder=folder, run=folder / "run", report=report, config=config, expected=expected)
 
@@ -180,7 +181,7 @@ def test_tacotrons(case, name):
         assert_close(prediction.refined, expected["model_outputs"])
         assert_close(prediction.stop_logits, expected["stop_tokens"])
         torch.testing.assert_close(prediction.alignments, expected["alignments"], atol=1e-5, rtol=0)
-    spoken = model.speak(inputs(found)[0][0], trained.step)
+    spoken = model.synthesise(inputs(found)[0][0], Request(trained.step))
     if "linear" in expected:
         assert_close(model.bin_scaler(spoken.log_magnitudes), expected["spoken"])
         samples = load_recording((found.folder.parent / "clip.wav").read_bytes(), trained.audio).samples
@@ -210,7 +211,7 @@ def test_glow_tts(case, name):
         fit = model(tokens, token_counts, model.scaler.restore(mel), frame_counts, False)
         assert_close(fit.log_durations, expected["durations_log"])
         assert fit.durations.equal(expected["alignments"].sum(1))
-        assert_close(model.scaler(model.speak(tokens[0], 0).log_mel), expected["spoken"])
+        assert_close(model.scaler(model.synthesise(tokens[0], Request(0)).log_mel), expected["spoken"])
 
 
 @torch.no_grad()
@@ -222,7 +223,7 @@ def test_mb_melgan(case):
     for tuned in (True, False):
         set_tuned(model, tuned)
         set_tuned(discriminator, tuned)
-        assert_close(model.waveform(model.scaler.restore(expected["mel"][:FRAMES])), expected["made"])
+        assert_close(model.waveform(model.scaler.restore(expected["mel"][:FRAMES])[None])[0], expected["made"])
         assert_close(model.pqmf.split(expected["samples"][0]), expected["bands"])
         assert_close(torch.cat([scale[-1] for scale in discriminator(expected["samples"][0])], 1), expected["scores"])
 
@@ -274,7 +275,7 @@ def test_a_generator_saved_alone_and_without_weight_norm(case, tmp_path):
 
     found = case("mb-melgan")
     model = load_trained(resaved(found, tmp_path, fold), "latest", {}).model
-    assert_close(model.waveform(model.scaler.restore(found.expected["mel"][:FRAMES])), found.expected["made"])
+    assert_close(model.waveform(model.scaler.restore(found.expected["mel"][:FRAMES])[None])[0], found.expected["made"])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import stretto
-from stretto.cli.options import AcceptUnsupported, Assignments, Json, parse_assignments
+from stretto.cli.options import AcceptUnsupported, Assignments, Json, parse_assignments, speak_command
 
 
 def import_run(
@@ -40,6 +40,5 @@ def import_run(
     if report.step is None:
         print(f"Train it: stretto train DATASET --config {written} --out RUN")
         return
-    speaker = f"VOICE --vocoder {run}" if report.model == "mb-melgan" else run
-    print(f"Speak: stretto speak {speaker} 'Hello there.' -o hello.wav")
+    print(f"Speak: {speak_command(out, report.model)}")
     print(f"Fine-tune: stretto train DATASET --init {run} --out RUN")

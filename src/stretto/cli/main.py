@@ -1,11 +1,45 @@
-"""The entry point: errors as exit statuses."""
+"""The commands. Results go to standard output; notes and progress go to standard error."""
 
 import logging
 import sys
+from typing import Annotated
 
-from stretto.cli.commands import app
+import typer
+
+import stretto
+from stretto.cli.demo import demo
+from stretto.cli.doctor import doctor
+from stretto.cli.evaluate import evaluate
+from stretto.cli.export import export
+from stretto.cli.importing import import_run
+from stretto.cli.prepare import prepare
+from stretto.cli.speak import speak
+from stretto.cli.train import train
 from stretto.errors import InputError, StrettoError
 from stretto.notes import show_notes
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"stretto {stretto.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False) -> None:
+    """Train text-to-speech voices fast."""
+
+
+app.command()(demo)
+app.command()(prepare)
+app.command()(train)
+app.command()(doctor)
+app.command()(speak)
+app.command()(evaluate)
+app.command("import")(import_run)
+app.command()(export)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import shlex
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -62,3 +63,11 @@ def read_lines(file: Path) -> list[tuple[int, str]]:
     if not lines:
         raise InputError(f"{file}: is empty. Write one text to speak on each line.")
     return lines
+
+
+def speak_command(run: Path, family: str) -> str:
+    """The command that tries a run."""
+    from stretto.models.families import FAMILIES
+
+    voice = "VOICE --vocoder " if FAMILIES[family].takes == "mels" else ""
+    return f"stretto speak {voice}{shlex.quote(str(run))} 'Hello there.' -o hello.wav"

@@ -1,6 +1,5 @@
 """`stretto train`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +23,7 @@ from stretto.cli.options import (
     Size,
     Steps,
     parse_assignments,
+    speak_command,
 )
 from stretto.ranks.place import place_from
 
@@ -75,6 +75,4 @@ def train(
     )
     if (place := place_from()) and place.rank:
         return
-    run = shlex.quote(str(out))
-    speaker = f"VOICE --vocoder {run}" if result.model == "mb-melgan" else run
-    print(f"Saved at step {result.step}. Try: stretto speak {speaker} 'Hello there.' -o hello.wav")
+    print(f"Saved at step {result.step}. Try: {speak_command(out, result.model)}")

@@ -19,7 +19,7 @@ from stretto.errors import InputError
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import token_count
 
-__all__ = ["Dataset", "Example", "Needs", "check_dataset", "load_dataset"]
+__all__ = ["Dataset", "Example", "Needs", "check_dataset", "log_summary"]
 
 log = logging.getLogger(__name__)
 
@@ -115,17 +115,7 @@ def check_dataset(
     return dataset
 
 
-def load_dataset(
-    source: Path,
-    audio: AudioSettings,
-    text: TextSettings,
-    data: DataSettings,
-    needs: Needs,
-    frames_needed: Callable[[int], int],
-    progress: bool,
-) -> Dataset:
-    """`check_dataset`, with a short account in the log."""
-    dataset = check_dataset(source, audio, text, data, needs, frames_needed, progress)
+def log_summary(dataset: Dataset) -> None:
     minutes = sum(example.seconds for example in dataset.examples) / 60
     log.info("%s: %s, %.1f minutes.", printable(str(dataset.metadata)), counted(len(dataset.examples), "clip"), minutes)
     for note in dataset.notes:
@@ -137,4 +127,3 @@ def load_dataset(
         # A long clip may exhaust the memory, so its name must not be among those left off.
         doubtful = _lines(sorted(dataset.doubtful, key=lambda finding: not finding.reason.startswith("long")))
         log.warning("Kept, but doubtful ('stretto prepare' lists all):%s", listing(doubtful))
-    return dataset

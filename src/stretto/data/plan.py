@@ -117,14 +117,14 @@ class BatchPlan:
         return len(self._frames)
 
     def worst(self) -> list[BatchSpec]:
-        """The batches that may need most memory: that with the most frames, and that with the largest alignment."""
+        """The batches that may need most memory: those with the most clips, most frames and largest alignment."""
         specs = []
         for bucket in self._buckets:
             clips = bucket.clips[: math.ceil(len(bucket.clips) / bucket.batches)]
             specs.append(BatchSpec(clips, bucket.frames, int(self._tokens[bucket.clips].max()), np.zeros(len(clips))))
-        most_frames = max(specs, key=lambda spec: len(spec.clips) * spec.frames)
-        most_cells = max(specs, key=lambda spec: len(spec.clips) * spec.frames * spec.tokens)
-        return [most_frames] if most_cells is most_frames or not most_cells.tokens else [most_frames, most_cells]
+        sizes = np.array([[len(spec.clips), spec.frames, max(spec.tokens, 1)] for spec in specs]).cumprod(1)
+        # The largest alignment comes last, even if it is also one of the others.
+        return [specs[index] for index in dict.fromkeys(sizes.argmax(0)[::-1].tolist())][::-1]
 
     def __len__(self) -> int:
         """Batches in an epoch."""

@@ -14,8 +14,7 @@ from stretto.doctor.measurements import Change, Examination, Pace, Profile, Setu
 from stretto.doctor.probe import Probe, find_probe
 from stretto.doctor.profile import profile_step
 from stretto.doctor.speed import peak_bytes, time_steps
-from stretto.doctor.trials import changed, quietly, reduction_factor, run_trials
-from stretto.jobs.train import load_on_every_rank
+from stretto.doctor.trials import quietly, run_trials
 from stretto.ops.common.mixed_precision import tf32
 from stretto.progress import ProgressLine
 from stretto.ranks.group import ALONE, Ranks
@@ -24,9 +23,8 @@ from stretto.ranks.place import place_from
 from stretto.runs.checkpoints import RunState
 from stretto.setup.assemble import Assembly, assemble
 from stretto.setup.configure import RunConfig
-from stretto.setup.start import cover_alphabet
+from stretto.setup.start import cover_alphabet, load_on_every_rank
 from stretto.training.budget import Budget
-from stretto.training.cuda_graphs import CudaRecorder
 from stretto.training.schedule import Position
 from stretto.training.step import Stepper
 
@@ -57,7 +55,7 @@ def _pace_on(request: Request, ranks: Ranks) -> Pace:
         return time_steps(assembly.stepper, assembly.training, assembly.config.train, _PACE_TRIAL)
 
 
-class _Visit:
+class _Examiner:
     """The pace is taken on all ranks together. Then rank 0 alone looks closer, while the others wait."""
 
     def __init__(
@@ -70,12 +68,8 @@ class _Visit:
         self.alone = assembly.stepper if ranks.world_size == 1 else self._stepper(assembly.config, ALONE)
 
     def _stepper(self, config: RunConfig, ranks: Ranks) -> Stepper:
-        recipe, path = self.assembly.stepper.recipe, self.assembly.path
-        stepper = Stepper(recipe, config.train, self.device, ranks)
-        recipe.use_tuned_paths(path.tuned, path.kernels)
-        if path.graphs:
-            stepper.use_graphs(CudaRecorder())
-        return stepper
+        stepper = self.assembly.stepper
+        return Stepper(stepper.recipe, config.train, self.device, stepper.execution, ranks)
 
     def begin(self, task: str) -> bool:
         spent = (time.perf_counter() - self._started) / _LAST_TRIAL_BEGINS[self.device.type]
@@ -102,12 +96,14 @@ class _Visit:
         """Those that need the loaders or the other ranks."""
         config, trials = self.assembly.config, []
         data, talk = self.ranks.broadcast((pace.share("data"), pace.share("communication")))
-        ideas: list[tuple[Change, Any]] = [("loaders", min(4 * self.settings.loaders, 64))] * (data >= _WORTH_A_TRIAL)
+        ideas: list[tuple[Change, Any]] = []
+        if data >= _WORTH_A_TRIAL:
+            ideas.append(("loaders", min(4 * self.settings.loaders, 64)))
         if talk >= _WORTH_A_TRIAL and self.settings.exchange == "fp32":
             ideas.append(("exchange", "bf16"))
         for key, value in ideas:
             self.begin(f"trying train.{key}={value}")
-            variant = changed(config, "train", **{key: value})
+            variant = config.changed("train", **{key: value})
             tried = time_steps(self._stepper(variant, self.ranks), self.assembly.training, variant.train, _PACE_TRIAL)
             gain = tried.frames_per_second / pace.frames_per_second
             trials.append(Trial(change=key, fix=f"--set train.{key}={value}", gain=gain))
@@ -166,7 +162,7 @@ class _Visit:
         """None on all ranks but the first."""
         assembly, plan = self.assembly, self.assembly.training.plan
         self.begin("warming up")
-        hop, r = assembly.config.audio.hop_length, reduction_factor(assembly.config)
+        hop, r = assembly.config.audio.hop_length, assembly.config.model.reduction_factor()
         probe = find_probe(self.alone, assembly.training, hop, r, self.request.probe_share)
         pace = self._pace(probe)
         trials = self._joint_trials(pace)
@@ -179,13 +175,8 @@ class _Visit:
         machine = examine_machine(self.device, precision, self.ranks_here)
         profiles, run_seconds = self._profiles(probe, pace)
         more, untried = run_trials(assembly, self.alone, probe, self.dataset, self.ranks_here, self.begin)
-        devices = (
-            1
-            if self.ranks.world_size > 1
-            else machine.visible_gpus
-            if machine.gpu
-            else min(machine.threads, machine.cores, 4)
-        )
+        most = machine.visible_gpus if machine.gpu else min(machine.threads, machine.cores, 4)
+        devices = 1 if self.ranks.world_size > 1 else most
         if devices != self.ranks.world_size and (devices == 1 or place_from() is None):
             if pace.step_seconds < _PACE_TRIAL / 2 and self.begin(f"trying --devices {devices}"):
                 more.append(self._device_trial(pace, devices))
@@ -195,7 +186,7 @@ class _Visit:
         setup = Setup(
             family=assembly.config.family,
             size=assembly.config.size,
-            path=str(assembly.path),
+            path=str(assembly.stepper.execution.path),
             precisions={name: choice.precision for name, choice in assembly.precisions.items()},
             ranks=self.ranks.world_size,
             clips=plan.clips / len(plan) * self.settings.accumulate,
@@ -220,4 +211,4 @@ def examine(request: Request, ranks: Ranks) -> Examination:
     with tf32(True):
         assembly, dataset = _assemble(request, ranks)
         with ProgressLine(request.progress and ranks.leads) as line:
-            return ranks.broadcast(_Visit(request, ranks, assembly, dataset, line).examine())
+            return ranks.broadcast(_Examiner(request, ranks, assembly, dataset, line).examine())

@@ -40,10 +40,10 @@ class _StageLabels(Stopwatch):
 def _main_modules(recipe: Recipe) -> Iterator[tuple[str, nn.Module]]:
     """Each part's children, the members of a list under the list's name, and the losses that are modules."""
     networks = {part.module: name for name, part in recipe.parts.items()}
-    for attribute, held in vars(recipe).items():
-        if isinstance(held, nn.Module) and held not in networks:
+    for held, attribute in {held: name for name, held in vars(recipe).items() if isinstance(held, nn.Module)}.items():
+        if held not in networks:
             yield attribute, held
-        elif isinstance(held, nn.Module):
+        else:
             prefix = f"{attribute}." if len(networks) > 1 else ""
             for name, child in held.named_children():
                 members = child if isinstance(child, nn.ModuleList | nn.Sequential) else [child]

@@ -31,7 +31,7 @@ def peak_bytes(device: torch.device) -> int:
 
 def _capture_every_shape(stepper: Stepper, source: BatchSource, settings: TrainSettings) -> None:
     shapes = {(len(spec.clips), spec.frames): spec for spec in source.plan.epoch(settings.seed, 0)}
-    for spec in [*source.plan.worst()[:1] * STEPS_BEFORE_GRAPHS_SETTLE, *shapes.values()]:
+    for spec in [*source.plan.worst()[-1:] * STEPS_BEFORE_GRAPHS_SETTLE, *shapes.values()]:
         stepper.step([source.load_shard(spec, stepper.ranks.rank)] * settings.accumulate, Position(0))
 
 

@@ -1,13 +1,13 @@
 """The doctor's trials: each changes one thing, and takes turns with the unchanged step on the probe."""
 
+import json
 import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from statistics import median
-from typing import Any
 
 import torch
 
@@ -15,7 +15,6 @@ from stretto.data.dataset import Dataset
 from stretto.doctor.measurements import Change, Trial
 from stretto.doctor.probe import Probe
 from stretto.errors import InputError
-from stretto.models.attention.settings import AttentionModelSettings
 from stretto.ranks.cores import usable_cores, user_set_threads
 from stretto.ranks.group import ALONE
 from stretto.setup.assemble import Assembly, assemble
@@ -27,7 +26,6 @@ from stretto.training.tuning.precision import abilities_of
 _TRIAL_SECONDS = 3.5
 _MOST_TURNS = 20
 _FEW_CLIPS = 4
-_LARGEST_R_SUGGESTED = 4
 
 
 @dataclass(frozen=True)
@@ -61,15 +59,6 @@ def _threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def changed(config: RunConfig, section: str, **values: Any) -> RunConfig:
-    return replace(config, **{section: getattr(config, section).model_copy(update=values)})
-
-
-def reduction_factor(config: RunConfig) -> int | None:
-    """At the first step, for a model that has one."""
-    return config.model.r_at(0) if isinstance(config.model, AttentionModelSettings) else None
-
-
 def _ideas(assembly: Assembly, probe: Probe, ranks_here: int) -> Iterator[_Idea]:
     """The likeliest gains come first, in case time runs out."""
     config, device = assembly.config, assembly.stepper.device
@@ -80,18 +69,18 @@ def _ideas(assembly: Assembly, probe: Probe, ranks_here: int) -> Iterator[_Idea]
     else:
         other = "fp32" if not in_fp32 else "bf16" if "bf16" in abilities.native else ""
     if other:
-        yield _Idea("precision", f"--precision {other}", changed(config, "train", precision=other))
+        yield _Idea("precision", f"--precision {other}", config.changed("train", precision=other))
 
     if settings.reference:
-        yield _Idea("path", "Leave out --reference", changed(config, "train", reference=False))
+        yield _Idea("path", "Leave out --reference", config.changed("train", reference=False))
     elif abilities.gpu and not (settings.kernels and settings.graphs):
         fix = "--set train.kernels=true --set train.graphs=true"
-        yield _Idea("path", fix, changed(config, "train", kernels=True, graphs=True))
+        yield _Idea("path", fix, config.changed("train", kernels=True, graphs=True))
 
     clips, plan = len(probe.whole.mels), assembly.training.plan
     factor = 4 if clips <= _FEW_CLIPS else 2
     # Only a recurrence's fixed cost shrinks with the probe's frames. Another model's would be overstated.
-    to_scale = probe.true_share == 1 or reduction_factor(config) is not None
+    to_scale = probe.true_share == 1 or config.model.reduction_factor() is not None
     if len(plan) >= factor and len(probe.batch.mels) == clips and to_scale:
         size, budget = settings.batch_size * factor, settings.frame_budget * factor
         yield _Idea("batch", f"--batch-size {size}" if size else f"--set train.frame_budget={budget}", factor=factor)
@@ -103,10 +92,10 @@ def _ideas(assembly: Assembly, probe: Probe, ranks_here: int) -> Iterator[_Idea]
         fewer = threads // 2
         yield _Idea("threads", f"Set OMP_NUM_THREADS={fewer}", factor=fewer / threads, context=partial(_threads, fewer))
 
-    if (r := 2 * (reduction_factor(config) or _LARGEST_R_SUGGESTED)) <= _LARGEST_R_SUGGESTED:
-        schedule = " --set model.r_schedule=[]" * bool(getattr(config.model, "r_schedule", ()))
-        fix = f"--set model.r={r}{schedule} (this changes the model, and needs a new run)"
-        yield _Idea("r", fix, changed(config, "model", r=r, r_schedule=()))
+    if faster := config.model.faster():
+        options = " ".join(f"--set model.{key}={json.dumps(value)}" for key, value in faster.items())
+        fix = f"{options} (this changes the model, and needs a new run)"
+        yield _Idea("r", fix, config.changed("model", **faster))
 
 
 def _gain(idea: _Idea, stepper: Stepper, probe: Probe, dataset: Dataset) -> float:

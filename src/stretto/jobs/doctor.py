@@ -53,18 +53,9 @@ def diagnose(
     `save` writes the measurements to a file, `compare` sets such a file beside them, and `trace` writes one step's
     profile for Perfetto.
     """
-    flags = {
-        "family": model,
-        "size": size,
-        "train.steps": steps,
-        "train.epochs": epochs,
-        "train.minutes": minutes,
-        "train.batch_size": batch_size,
-        "train.seed": seed,
-        "train.precision": precision,
-        "train.reference": reference or None,
-    }
-    given = user_sources(config, settings, flags, accept_unsupported)
+    limits = {"steps": steps, "epochs": epochs, "minutes": minutes}
+    flags = {"batch_size": batch_size, "seed": seed, "precision": precision, "reference": reference or None}
+    given = user_sources(config, settings, accept_unsupported, model=model, size=size, **limits, **flags)
     resolved = resolve(given) if init is None else configure_fine_tuning(Path(init), given)
     before = None if compare is None else measurements.load(Path(compare))
     request = Request(

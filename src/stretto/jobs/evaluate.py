@@ -14,10 +14,11 @@ from stretto.errors import InputError
 from stretto.evaluation.recogniser import DEFAULT_RECOGNISER, Recogniser
 from stretto.evaluation.scores import error_rate, words_of
 from stretto.files import StrPath
-from stretto.models.base import Vocoder
+from stretto.models.base import Request
 from stretto.progress import ProgressLine
 from stretto.runs.held_out import HeldOutClip, read_held_out
 from stretto.voice.loading import Trained, load_trained
+from stretto.voice.vocoding import to_samples
 from stretto.voice.voice import Voice
 
 log = logging.getLogger(__name__)
@@ -41,13 +42,13 @@ class Evaluation:
 def _held_out(trained: Trained) -> list[HeldOutClip]:
     clips = read_held_out(trained.run.held_out) if trained.run.held_out.exists() else []
     if not clips:
-        remedy = "Train with data.validation_fraction above 0" if isinstance(trained.model, Vocoder) else "Give --file"
+        remedy = "Train with data.validation_fraction above 0" if trained.model.takes == "mels" else "Give --file"
         raise InputError(f"{trained.run.path}: holds no clips out, so there is nothing to score. {remedy}.")
     return clips
 
 
 def _resynthesised(
-    trained: Trained, vocoder: Vocoder, clips: Sequence[HeldOutClip], recogniser: Recogniser
+    trained: Trained, clips: Sequence[HeldOutClip], recogniser: Recogniser
 ) -> Iterator[tuple[str, Samples]]:
     if not all(clip.text for clip in clips):
         log.info("Clips without a transcript are scored against what the recogniser hears in the recording.")
@@ -60,7 +61,8 @@ def _resynthesised(
                 f" {trained.run.held_out}."
             ) from None
         with torch.inference_mode():
-            rebuilt = vocoder.waveform(log_mel(torch.from_numpy(samples), trained.audio)).numpy()
+            made = trained.model.synthesise(log_mel(torch.from_numpy(samples), trained.audio), Request(trained.step))
+        rebuilt = to_samples(made, trained.audio, None).numpy()
         yield clip.text or recogniser.transcribe(samples, trained.audio.sample_rate), rebuilt
 
 
@@ -77,7 +79,7 @@ def evaluate(
     """Score a voice on `sentences`, or on its held-out ones. A vocoder's run is scored on its held-out recordings."""
     recogniser = recogniser or DEFAULT_RECOGNISER
     trained = load_trained(Path(run), checkpoint, settings or {})
-    if isinstance(trained.model, Vocoder):
+    if trained.model.takes == "mels":
         if vocoder is not None or sentences is not None:
             raise InputError(
                 f"{run}: holds a vocoder, which is scored on its held-out clips and reads no text. To score it with a"
@@ -85,7 +87,7 @@ def evaluate(
             )
         clips = _held_out(trained)
         count, listener = len(clips), Recogniser(recogniser)
-        speech = _resynthesised(trained, trained.model, clips, listener)
+        speech = _resynthesised(trained, clips, listener)
     else:
         voice = Voice(trained, vocoder)
         texts = [clip.text for clip in _held_out(trained)] if sentences is None else list(sentences)

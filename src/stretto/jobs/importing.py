@@ -16,16 +16,13 @@ from stretto.formats.coqui.weights.fill import fill_parts
 from stretto.formats.documents import parse_document, syntax_of
 from stretto.formats.key_map import KeyReport
 from stretto.formats.translation import translate
-from stretto.runs.checkpoints import RunState, weights_prefix
+from stretto.runs.checkpoints import IMPORTED, RunState, weights_prefix
 from stretto.runs.config_file import read_config_text, write_config
 from stretto.runs.folder import RunFolder
 from stretto.setup.configure import RunConfig, Source, resolve
 from stretto.text.symbols import SymbolTable
 
 log = logging.getLogger(__name__)
-
-# The data fingerprint of a checkpoint that was trained elsewhere, and so has weights but no optimiser state.
-IMPORTED = "imported"
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,7 @@ from typing import Any
 
 from stretto.data.cache.locations import dataset_folder
 from stretto.data.clips import Finding
-from stretto.data.dataset import check_dataset
 from stretto.files import StrPath
-from stretto.recipes.families import RECIPES
 from stretto.setup.configure import resolve, user_sources
 
 
@@ -42,9 +40,8 @@ def prepare(
     progress: bool = True,
 ) -> DatasetReport:
     """Read `dataset`, cache its features, and say which clips will be trained on. The arguments are as in `train`."""
-    run = resolve(user_sources(config, settings, {"family": model}, accept_unsupported))
-    needs = RECIPES[run.family].needs
-    checked = check_dataset(Path(dataset), run.audio, run.text, run.data, needs, run.model.frames_needed, progress)
+    run = resolve(user_sources(config, settings, accept_unsupported, model=model))
+    checked = run.check_dataset(dataset, progress)
     rates = Counter(checked.mels.facts(example.key)["rate"] for example in checked.examples)
     return DatasetReport(
         utterances=[Utterance(example.id, example.text, example.seconds) for example in checked.examples],

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from stretto.data.dataset import Dataset
-from stretto.errors import InputError, StrettoError
+from stretto.errors import StrettoError
 from stretto.files import StrPath
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import Ranks
@@ -25,8 +25,8 @@ from stretto.runs.config_file import write_config
 from stretto.runs.folder import RunFolder
 from stretto.runs.held_out import HeldOutClip, write_held_out
 from stretto.setup.assemble import Assembly, assemble, describe
-from stretto.setup.configure import RunConfig, Source, user_sources
-from stretto.setup.start import configure_run, cover_alphabet
+from stretto.setup.configure import Source, user_sources
+from stretto.setup.start import configure_run, cover_alphabet, load_on_every_rank
 from stretto.setup.teacher import teach
 from stretto.training.budget import count_in_epochs_of
 from stretto.training.loop import Loop
@@ -52,25 +52,9 @@ class _Request:
     progress: bool
 
 
-def load_on_every_rank(config: RunConfig, source: Path, ranks: Ranks, progress: bool) -> Dataset:
-    """Each machine's first rank fills its cache; the others then find it full."""
-    if ranks.local_rank == 0:
-        dataset = config.load_dataset(source, progress and ranks.leads)
-    ranks.barrier()
-    if ranks.local_rank != 0:
-        dataset = config.load_dataset(source, False)
-    if ranks.world_size > 1 and len(set(prints := ranks.all_gather(dataset.fingerprint()))) > 1:
-        other = next(rank for rank, each in enumerate(prints) if each != prints[0])
-        raise InputError(
-            f"{source}: rank {other} reads other clips or phonemes than rank 0. Give every machine the same copy of the"
-            " dataset, and the same version of espeak-ng."
-        )
-    return dataset
-
-
 def _context(request: _Request, run: RunFolder, dataset: Dataset, assembly: Assembly, said: list[str]) -> RunContext:
     kept, held_out = dataset.split(assembly.config.data)
-    devices = ["--devices", str(assembly.stepper.ranks.world_size)] * (assembly.stepper.ranks.world_size > 1)
+    devices = ["--devices", str(assembly.training.plan.ranks)] if assembly.training.plan.ranks > 1 else []
     return RunContext(
         name=run.path.resolve().name,
         description=said,
@@ -164,21 +148,11 @@ def train(
     totals. On SIGINT or SIGTERM the step is finished and saved, and then the signal takes its usual course.
     `devices` starts that many worker processes; under torchrun or srun, each rank makes this same call instead.
     """
-    flags = {
-        "family": model,
-        "size": size,
-        "train.steps": steps,
-        "train.epochs": epochs,
-        "train.minutes": minutes,
-        "train.batch_size": batch_size,
-        "train.seed": seed,
-        "train.log_every": log_every,
-        "train.save_every": save_every,
-        "train.precision": precision,
-        "train.reference": reference or None,
-    }
+    limits = {"steps": steps, "epochs": epochs, "minutes": minutes, "log_every": log_every, "save_every": save_every}
+    flags = {"batch_size": batch_size, "seed": seed, "precision": precision, "reference": reference or None}
+    given = user_sources(config, settings, accept_unsupported, model=model, size=size, **limits, **flags)
     # The reference path is for one comparison; a resume without the flag must not stay slow.
-    given = [Source("", {"train.reference": False}), *user_sources(config, settings, flags, accept_unsupported)]
+    given.insert(0, Source("", {"train.reference": False}))
     init_run, teacher_run = (None if path is None else Path(path) for path in (init, teacher))
     return on_ranks(
         devices, partial(_train_rank, _Request(Path(dataset), Path(out), given, init_run, teacher_run, progress))

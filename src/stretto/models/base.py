@@ -1,88 +1,98 @@
-"""What every model offers to training and to synthesis."""
+"""The interface of a model family. The rest of Stretto knows a family only by this and by its recipe."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-import torch
-from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from stretto.audio.settings import AudioSettings
+from stretto.errors import InputError
 from stretto.settings import Settings
+from stretto.text.symbols import Vocabulary
+
+if TYPE_CHECKING:
+    from stretto.training.recipe import Recipe
 
 
 class ModelSettings(Settings):
-    feature_mean: tuple[float, ...] = Field(
-        (), description="Taken from the log mels: one value, or one for each band. Empty fits it to the data."
-    )
-    feature_deviation: tuple[PositiveFloat, ...] = Field((), description="They are then divided by this.")
-    scale_each_band: bool = Field(False, description="Fit a deviation for each band, instead of one for all.")
-
     def conflict_with(self, audio: AudioSettings) -> str | None:
         """Why this model cannot work on these features, with the remedy."""
-        count = len(self.feature_mean)
-        if count != len(self.feature_deviation) or count not in (0, 1, audio.mel_bands):
-            return f"Give model.feature_mean and model.feature_deviation both 0, 1 or {audio.mel_bands} values"
         return None
+
+    def outdated_weights(self, before: Any) -> tuple[str, ...]:
+        """The beginnings of the names of the tensors that fine-tuning must not take from a run with those settings."""
+        return ()
+
+    def reduction_factor(self) -> int | None:
+        """The frames that a recurrent decoder makes at each step when training starts."""
+        return None
+
+    def faster(self) -> dict[str, Any]:
+        """Changes to the model that the doctor should time, the chief one first."""
+        return {}
 
     def frames_needed(self, tokens: int) -> int:
         """The shortest clip that a text of this length can be trained on."""
         return 1
 
 
-class Spoken(NamedTuple):
-    log_mel: Tensor  # (frames, mel bands)
+@dataclass(frozen=True)
+class Request:
+    """How one sentence or clip is to be synthesised."""
+
+    trained_steps: int = 0
+    max_frames: int | None = None  # a model that decides for itself when to stop gives up here
+
+
+class Output(NamedTuple):
+    """A model fills in the field that it `gives`."""
+
+    log_mel: Tensor | None = None  # (frames, mel bands)
+    samples: Tensor | None = None
+    log_magnitudes: Tensor | None = None  # (frames, frequency bins), beside the mels if the model predicts them
     cut_off: bool = False
-    log_magnitudes: Tensor | None = None  # (frames, frequency bins), from a model that predicts them
+
+    @property
+    def mels(self) -> Tensor:
+        assert self.log_mel is not None
+        return self.log_mel
 
 
-class FeatureScaler(nn.Module):
-    """Maps log features to the range a network works in. The statistics are saved with the weights."""
+class ExportGraph(nn.Module):
+    """A model's synthesis, in a form that the ONNX exporter can follow for every length. It takes the model over.
 
-    mean: Tensor
-    deviation: Tensor
+    `forward` maps what the model takes, as a batch of one, and a (1,) tensor for each of its controls to what it gives.
+    """
 
-    def __init__(self, bands: int, settings: ModelSettings | None = None) -> None:
-        super().__init__()
-        settings = settings or ModelSettings()
-        self._given, self._each_band = len(settings.feature_mean) in (1, bands), settings.scale_each_band
-        self.register_buffer("mean", torch.zeros(bands))
-        self.register_buffer("deviation", torch.ones(bands))
-        if self._given:
-            self.mean.copy_(torch.tensor(settings.feature_mean))
-            self.deviation.copy_(torch.tensor(settings.feature_deviation))
-
-    def fit(self, frames: Tensor) -> None:
-        """Take the statistics from the data, unless the settings gave them."""
-        if self._given:
-            return
-        variance = (frames - frames.mean(0)).square().mean(0)
-        self.mean.copy_(frames.mean(0))
-        # By default one deviation serves all bands: scaling each alone blows up the empty ones of band-limited audio.
-        self.deviation.copy_((variance if self._each_band else variance.mean()).sqrt().clamp(min=0.1))
-
-    def forward(self, features: Tensor) -> Tensor:
-        return (features - self.mean) / self.deviation
-
-    def restore(self, scaled: Tensor) -> Tensor:
-        return scaled * self.deviation + self.mean
+    example_length = 64  # of the input that is traced
 
 
-class Model(nn.Module):
+class Model(nn.Module, ABC):
     settings_type: ClassVar[type[ModelSettings]]
+    takes: ClassVar[Literal["text", "mels"]]
+    gives: ClassVar[Literal["mels", "samples"]]
+    controls: ClassVar[tuple[str, ...]] = ()  # the settings that a user may vary from sentence to sentence
+    # For "symbols" and "speakers", the tensors that have a row for each. Fine-tuning matches those rows by name.
+    rows: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
-    def __init__(self, settings: Any, audio: AudioSettings, symbols: int) -> None:
+    def __init__(self, settings: Any, audio: AudioSettings, vocabulary: Vocabulary) -> None:
         super().__init__()
-        self.scaler = FeatureScaler(audio.mel_bands, settings)
 
-
-class AcousticModel(Model, ABC):
+    @staticmethod
     @abstractmethod
-    def speak(self, tokens: Tensor, trained_steps: int) -> Spoken:
-        """One sentence, from its token ids (tokens,)."""
+    def recipe_type() -> "type[Recipe]":
+        """Imported when it is asked for, so that speaking loads no training code."""
 
-
-class Vocoder(Model, ABC):
     @abstractmethod
-    def waveform(self, log_mel: Tensor) -> Tensor:
-        """(frames, mel bands) -> frames * hop samples."""
+    def synthesise(self, source: Tensor, request: Request) -> Output:
+        """From token ids (tokens,) or log mels (frames, mel bands)."""
+
+    def teacher_forced(self, tokens: Tensor, recorded: Tensor, trained_steps: int) -> Tensor:
+        """From a model that gives mels: its own for a recording (frames, mel bands), in that recording's timing."""
+        raise InputError("this model cannot follow a recording's timing, so it cannot teach a vocoder")
+
+    def export_graph(self, log_mel_range: tuple[float, float]) -> ExportGraph:
+        """Any log mels that the graph takes or gives are kept within the range."""
+        raise InputError("export is not offered for it")

@@ -1,4 +1,4 @@
-"""The model of each family. Synthesis looks here; `recipes.families` adds how each is trained."""
+"""The one table of model families. A checkpoint stores its family's name."""
 
 from stretto.models.base import Model
 from stretto.models.glow_tts.model import GlowTts
@@ -6,9 +6,15 @@ from stretto.models.mb_melgan.model import MbMelGan
 from stretto.models.tacotron.model import Tacotron
 from stretto.models.tacotron2.model import Tacotron2
 
-MODELS: dict[str, type[Model]] = {
+FAMILIES: dict[str, type[Model]] = {
     "glow-tts": GlowTts,
     "tacotron2": Tacotron2,
     "tacotron": Tacotron,
     "mb-melgan": MbMelGan,
 }
+DEFAULT_FAMILY = "glow-tts"
+
+
+def names(takes: str, gives: str) -> str:
+    """The families of one kind, for a message."""
+    return " or ".join(name for name, model in FAMILIES.items() if (model.takes, model.gives) == (takes, gives))

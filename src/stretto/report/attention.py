@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 
-from stretto.models.attention.recipe import AttentionTraining
+from stretto.training.recipe import Recipe
 
 # Attention has aligned once every score reaches its mark.
 MARKS = {"focus": 0.7, "monotonicity": 0.8, "coverage": 0.7}
-_DUE_GUIDED, _DUE_UNGUIDED = 5000, 20_000
 _EARLIEST_DUE = 1000
-_HIGH_R = 5
 
 Scores = Mapping[str, float]
 
@@ -26,18 +24,11 @@ def listed(scores: Scores) -> str:
     return ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
 
 
-def overdue(scores: Scores, step: int, run_fraction: float, settings: AttentionTraining, r: int) -> str | None:
+def overdue(scores: Scores, step: int, run_fraction: float, recipe: Recipe, phase: int) -> str | None:
     """The warning for attention that should have aligned by this step."""
-    due = _DUE_GUIDED if settings.guided_attention else _DUE_UNGUIDED
+    due, remedies = recipe.alignment_advice(scores["coverage"] < MARKS["coverage"], phase)
     if is_aligned(scores) or not (step >= due or (step >= _EARLIEST_DUE and run_fraction >= 0.5)):
         return None
     low = ", ".join(f"{name} {scores[name]:.2f} of {mark}" for name, mark in MARKS.items() if scores[name] < mark)
-    remedies = ["Check that transcripts match their clips, and cut long silences."]
-    if not settings.guided_attention:
-        remedies.append("Resume with --set train.guided_attention=0.3 to pull it to the diagonal.")
-    if not settings.coverage and scores["coverage"] < MARKS["coverage"]:
-        remedies.append("Resume with --set train.coverage=0.3 to stop it skipping tokens.")
-    if r < _HIGH_R:
-        remedies.append(f"Start a new run with --set model.r={_HIGH_R}, which aligns sooner.")
-    remedies.append("Start a new run with --model glow-tts, which needs no attention.")
+    remedies.insert(0, "Check that transcripts match their clips, and cut long silences.")
     return f"Attention has not aligned by step {step:,} ({low}). Try:" + "".join(f"\n  {line}" for line in remedies)

@@ -86,7 +86,7 @@ class Media:
     def add_samples(self, metrics: MetricsLog, step: int, last: bool) -> None:
         for clip in self._clips:
             with evaluating(self._stepper):
-                samples = synthesise(self._stepper.recipe.parts["model"].module, clip, self._audio, step)
+                samples = synthesise(self._stepper.recipe.model, clip, self._audio, step)
             wav = as_wav(samples, self._audio.sample_rate)
             if self._sounds(clip).add(step, wav) or last:
                 metrics.sound(f"{clip.name}/sample", step, wav)
@@ -95,7 +95,7 @@ class Media:
         """The latest of each kind, and the recording's."""
         series = {name: snapshots for name, snapshots in self._pictures().items() if snapshots.steps()}
         latest = [Exhibit(name, snapshots.path(snapshots.steps()[-1])) for name, snapshots in series.items()]
-        return latest + [Exhibit("recording", self._recorded_mel)] * self._recorded_mel.exists()
+        return [*latest, Exhibit("recording", self._recorded_mel)] if self._recorded_mel.exists() else latest
 
     def sounds(self) -> list[tuple[Example, list[Exhibit]]]:
         """For each clip: its recording, its latest sample, and one from about half-way there."""
@@ -105,5 +105,5 @@ class Media:
             steps = snapshots.steps()
             halfway = sorted(steps[:-1], key=lambda step: abs(2 * step - steps[-1]))[:1]
             made = [Exhibit(f"Step {step:,}", snapshots.path(step)) for step in steps[-1:] + halfway]
-            shown.append((clip.example, [Exhibit("Recording", recorded)] * recorded.exists() + made))
+            shown.append((clip.example, [Exhibit("Recording", recorded), *made] if recorded.exists() else made))
         return shown

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from stretto.models.attention.recipe import AttentionRecipe
 from stretto.report import attention
 from stretto.report.alarms import Alarms
 from stretto.report.context import RunContext
@@ -16,8 +15,8 @@ from stretto.report.media import Media
 from stretto.report.warning_log import WarningCollector, WarningLog
 from stretto.runs.folder import RunFolder
 from stretto.runs.json_lines import JsonLines
+from stretto.training.loop import Moment
 from stretto.training.metrics import MetricsLog
-from stretto.training.observer import Moment
 
 if TYPE_CHECKING:
     from stretto.report.page import Page
@@ -80,13 +79,13 @@ class Monitor:
 
     def _judge_attention(self, moment: Moment) -> None:
         recipe, scores, aligned_at = self._context.stepper.recipe, self._history.attention, self._history.aligned_at
-        if not scores or not isinstance(recipe, AttentionRecipe):
+        if not scores:
             return
         if aligned_at == moment.step:
             log.info("Attention has aligned: %s.", attention.listed(scores))
         elif aligned_at is None:
-            r = recipe.phase(moment.position)
-            if warning := attention.overdue(scores, moment.step, moment.fraction, recipe.settings, r):
+            phase = recipe.phase(moment.position)
+            if warning := attention.overdue(scores, moment.step, moment.fraction, recipe, phase):
                 self._once("overdue", warning)
 
     def _add_media(self, metrics: MetricsLog, moment: Moment) -> None:

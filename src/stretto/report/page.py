@@ -16,7 +16,7 @@ from stretto.report.context import RunContext
 from stretto.report.history import History
 from stretto.report.media import Media
 from stretto.report.warning_log import WarningLog
-from stretto.training.observer import Moment
+from stretto.training.loop import Moment
 
 _MAX_FINDINGS = 200
 _MEDIA_TYPES = {".png": "image/png", ".wav": "audio/wav"}

@@ -1,6 +1,5 @@
 """A few clips, and what the model in training makes of them."""
 
-import copy
 import io
 import math
 import re
@@ -9,15 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import soundfile
-from torch import Tensor, nn
+from torch import Tensor
 
 from stretto.audio.griffin_lim import PHASE_ROUNDS
 from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import Samples, load_recording
 from stretto.data.batches import Batch, BatchSource
 from stretto.data.dataset import Example
-from stretto.models.attention.model import AttentionModel
-from stretto.models.base import AcousticModel, Spoken, Vocoder
+from stretto.models.base import Model, Output, Request
 from stretto.voice.vocoding import to_samples
 
 _CLIPS, _CANDIDATES = 3, 16
@@ -54,25 +52,15 @@ def recording(clip: Clip, audio: AudioSettings) -> Samples:
     return load_recording(clip.example.path.read_bytes(), audio).samples[: round(_MAX_SECONDS * audio.sample_rate)]
 
 
-def _speak(model: AcousticModel, tokens: Tensor, step: int, frames: int) -> Spoken:
-    """At most `frames`, on the CPU."""
-    if isinstance(model, AttentionModel):  # until it learns to stop, it runs to its limit
-        model = copy.copy(model)
-        model.settings = model.settings.model_copy(update={"max_frames_per_token": math.ceil(frames / len(tokens))})
-    log_mel, cut_off, magnitudes = model.speak(tokens, step)
-    return Spoken(log_mel[:frames].cpu(), cut_off, None if magnitudes is None else magnitudes[:frames].cpu())
-
-
-def synthesise(model: nn.Module, clip: Clip, audio: AudioSettings, step: int) -> Samples:
-    """A voice reads the clip's text, through Griffin-Lim. A vocoder remakes the clip from its mels."""
+def synthesise(model: Model, clip: Clip, audio: AudioSettings, step: int) -> Samples:
+    """A voice reads the clip's text, and a vocoder remakes the clip from its mels. Mels go through Griffin-Lim."""
     batch = clip.batch.to(next(model.parameters()).device)
     frames = math.ceil(min(_MAX_STRETCH * batch.real_frames, _MAX_SECONDS * audio.sample_rate / audio.hop_length))
-    if isinstance(model, Vocoder):
-        samples = model.waveform(batch.mels[0, :frames]).cpu().numpy()
-    else:
-        assert isinstance(model, AcousticModel)
-        rounds = PHASE_ROUNDS if step >= _STEPS_OF_NOISE else _ROUNDS_FOR_NOISE
-        samples = to_samples(_speak(model, batch.tokens[0], step, frames), audio, None, rounds).numpy()
+    made = model.synthesise(batch.tokens[0] if model.takes == "text" else batch.mels[0, :frames], Request(step, frames))
+    limits = {"log_mel": frames, "log_magnitudes": frames, "samples": frames * audio.hop_length}
+    cut = {name: tensor[:most].cpu() for name, most in limits.items() if (tensor := getattr(made, name)) is not None}
+    rounds = PHASE_ROUNDS if step >= _STEPS_OF_NOISE else _ROUNDS_FOR_NOISE
+    samples = to_samples(Output(**cut), audio, None, rounds).numpy()
     if not np.isfinite(samples).all():
         raise ValueError("the model's output is not finite")
     return samples

@@ -59,7 +59,9 @@ class WarningLog:
         """The first and the latest."""
         for record in self._records.unread():
             text = str(record.get("text"))
-            self._steps.setdefault(text[:_MAX_CHARACTERS] + "…" * (len(text) > _MAX_CHARACTERS), record["step"])
+            self._steps.setdefault(
+                text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…", record["step"]
+            )
             if len(self._steps) > _MAX_SHOWN:
                 del self._steps[list(self._steps)[_MAX_SHOWN // 2]]
                 self.left_out += 1

@@ -21,6 +21,8 @@ from stretto.files import replacing, writing
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+# The data fingerprint of a checkpoint that was trained elsewhere, and so has weights but no optimiser state.
+IMPORTED = "imported"
 _NAME = re.compile(r"step-(\d+)\.safetensors")
 
 

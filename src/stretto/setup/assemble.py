@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import torch
@@ -17,16 +16,15 @@ from stretto.errors import InputError
 from stretto.ranks.group import Ranks
 from stretto.runs.checkpoints import Checkpoint
 from stretto.setup.configure import RunConfig
-from stretto.setup.start import initialise
+from stretto.setup.fine_tune import inherit_weights
 from stretto.text.symbols import SymbolTable
-from stretto.training.cuda_graphs import CudaRecorder
 from stretto.training.recipe import Recipe
-from stretto.training.step import Stepper, seed_step
+from stretto.training.step import Execution, StepPath, Stepper, seed_step
 from stretto.training.tuning.autotune import autotune
 from stretto.training.tuning.check import Check, check_apart
 from stretto.training.tuning.device import open_device
 from stretto.training.tuning.memory import can_hold, largest_fitting
-from stretto.training.tuning.paths import CheckFailure, StepPath, candidates, first_safe
+from stretto.training.tuning.paths import CheckFailure, candidates, first_safe
 from stretto.training.tuning.precision import DTYPES, Choice, choose_precisions
 
 log = logging.getLogger(__name__)
@@ -42,12 +40,7 @@ class Assembly:
     training: BatchSource
     validation: BatchSource | None
     precisions: Mapping[str, Choice]
-    path: StepPath
     implementations: dict[str, str]
-
-
-def _with_train(config: RunConfig, **changes: int) -> RunConfig:
-    return replace(config, train=config.train.model_copy(update=changes))
 
 
 def _plan(config: RunConfig, ranks: int, frames: Sequence[int], tokens: Sequence[int]) -> BatchPlan:
@@ -55,37 +48,43 @@ def _plan(config: RunConfig, ranks: int, frames: Sequence[int], tokens: Sequence
     return BatchPlan(frames, tokens, config.train.batch_size, budget, config.data, ranks)
 
 
-def settle_implementations(recipe: Recipe, clips: int, ranks: Ranks, earlier: Mapping[str, str]) -> dict[str, str]:
-    """Rank 0 times the recipe's tunables, and all adopt its winners."""
-    tunables, choices = recipe.tunables(clips), dict[str, str]()
-    for name in tunables if ranks.leads else ():
-        part = recipe.parts[name]
-        with part.autocast():
-            choices |= autotune(tunables[name], next(part.module.parameters()).device, earlier)
-    choices = ranks.broadcast(choices)
-    for tunable in chain(*tunables.values()):
-        tunable.adopt(next(winner for key, winner in choices.items() if key.startswith(f"{tunable.name} ")))
-    return choices
+def _autotune(
+    recipe: Recipe, clips: int, device: torch.device, precisions: Mapping[str, torch.dtype], earlier: Mapping[str, str]
+) -> dict[str, str]:
+    winners: dict[str, str] = {}
+    for name, tunables in recipe.tunables(clips).items():
+        with replace(recipe.parts[name], precision=precisions[name]).autocast():
+            winners |= autotune(tunables, device, earlier)
+    return winners
 
 
-def choose_path(config: RunConfig, stepper: Stepper, batch: Batch, implementations: Sequence[str]) -> StepPath:
-    """Put the stepper on the fastest path that passes its check on this device."""
-    recipe, device = stepper.recipe, stepper.device
-    precisions = {name: part.precision for name, part in recipe.parts.items()}
+def choose_execution(
+    config: RunConfig,
+    recipe: Recipe,
+    device: torch.device,
+    clips: int,
+    sample: Batch,
+    ranks: Ranks,
+    earlier: Mapping[str, str],
+) -> tuple[Execution, dict[str, Choice], dict[str, str]]:
+    """The fastest way to take a step that passes its check on `sample`, with the choices that led to it.
+
+    The recipe is on `device`. Rank 0 takes the timings, for batches of `clips`, and `earlier` winners stand.
+    """
+    settings = config.train
+    choices = ranks.broadcast(choose_precisions(recipe, settings.precision, device, clips) if ranks.leads else None)
+    precisions = {name: DTYPES[choice.precision] for name, choice in choices.items()}
+    timed = ranks.leads and not settings.reference
+    winners = ranks.broadcast(_autotune(recipe, clips, device, precisions, earlier) if timed else {})
+    execution = Execution(precisions=precisions, implementations=tuple(winners.values()))
 
     def check(path: StepPath) -> CheckFailure | None:
-        weights = {
-            name: {k: v.cpu() for k, v in part.module.state_dict().items()} for name, part in recipe.parts.items()
-        }
-        return check_apart(Check(config.build_recipe, weights, precisions, batch, device, implementations), path)
+        weights = {name: tensor.cpu() for name, tensor in recipe.weights().items()}
+        return check_apart(Check(config.build_recipe, weights, execution, sample, device), path)
 
     optimizers = [part.optimizer.kind for part in recipe.parts.values()]
-    identity = f"{config.family} {config.model!r} {config.audio!r} {precisions} {optimizers} {implementations}"
-    path = first_safe(candidates(config.train, device), check, identity, device)
-    recipe.use_tuned_paths(path.tuned, path.kernels)
-    if path.graphs:
-        stepper.use_graphs(CudaRecorder())
-    return path
+    identity = f"{config.family} {config.model!r} {config.audio!r} {precisions} {optimizers} {list(winners.values())}"
+    return replace(execution, path=first_safe(candidates(settings, device), check, identity, device)), choices, winners
 
 
 def fit_to_memory(config: RunConfig, stepper: Stepper, source: BatchSource) -> RunConfig:
@@ -94,7 +93,7 @@ def fit_to_memory(config: RunConfig, stepper: Stepper, source: BatchSource) -> R
     key = "batch_size" if settings.batch_size else "frame_budget"
 
     def fits(size: int) -> bool:
-        source.replan(partial(_plan, _with_train(config, **{key: size}), ranks.world_size))
+        source.replan(partial(_plan, config.changed("train", **{key: size}), ranks.world_size))
         return all(ranks.all_gather(can_hold(stepper, [source.load_shard(spec, 0) for spec in source.plan.worst()])))
 
     wanted = getattr(settings, key)
@@ -116,7 +115,7 @@ def fit_to_memory(config: RunConfig, stepper: Stepper, source: BatchSource) -> R
         log.warning("%d frames a batch do not fit in memory, so train.frame_budget is now %d.", wanted, found)
     elif not wanted:
         log.info("Up to %d frames a batch fit in memory.", found)
-    config = _with_train(config, **{key: found})
+    config = config.changed("train", **{key: found})
     source.replan(partial(_plan, config, ranks.world_size))
     return config
 
@@ -134,34 +133,34 @@ def assemble(
     kept, held_out = dataset.split(config.data)
     training = BatchSource(dataset, kept, symbols, partial(_plan, config, ranks.world_size), recipe.segment_frames)
     if ranks.leads and checkpoint is None:
-        initialise(recipe, config, training, init)
+        recipe.initialise(training)
+        if init is not None:
+            inherit_weights(recipe, config, init)
+    for name, part in recipe.parts.items():
+        if checkpoint is not None:
+            checkpoint.load_weights(name, part.module)
+        part.module.to(device)
+    # Wait for rank 0 here: in NCCL's first call a rank would wait in the store, where that stops its heartbeat.
+    ranks.barrier()
+    ranks.broadcast_(recipe.weights().values())
 
     worst = training.plan.worst()[-1]
     clips = len(worst.shards(ranks.world_size)[0].clips)
-    for part in recipe.parts.values():
-        part.module.to(device)
-    precisions = ranks.broadcast(choose_precisions(recipe, settings.precision, device, clips) if ranks.leads else None)
-    for name, choice in precisions.items():
-        recipe.parts[name].precision = DTYPES[choice.precision]
-    stepper = Stepper(recipe, settings, device, ranks)
-    if checkpoint is not None:
-        stepper.restore(checkpoint)
-    # Wait for rank 0 here: in NCCL's first call a rank would wait in the store, where that stops its pulse.
-    ranks.barrier()
-    ranks.broadcast_(stepper.tensors().values())
-    for optimizer in stepper.optimizers.values():
-        optimizer.notice_end_of_start()
-
-    earlier = checkpoint.state.implementations if checkpoint else {}
-    implementations = {} if settings.reference else settle_implementations(recipe, clips, ranks, earlier)
     sample = training.load(worst.shards(-(-len(worst.clips) // _CLIPS_FOR_THE_CHECK))[0])
-    path = choose_path(config, stepper, sample, list(implementations.values()))
+    earlier = checkpoint.state.implementations if checkpoint else {}
+    execution, precisions, implementations = choose_execution(config, recipe, device, clips, sample, ranks, earlier)
+    stepper = Stepper(recipe, settings, device, execution, ranks)
+    for name, optimizer in stepper.optimizers.items():
+        if checkpoint is not None:
+            optimizer.load_state(checkpoint.tensors(f"optimizer/{name}/"))
+        ranks.broadcast_(optimizer.state.values())
+        optimizer.notice_end_of_start()
     if device.type == "cuda":
         config = fit_to_memory(config, stepper, training)
     validation = None
     if held_out:  # each rank takes whole batches
         validation = BatchSource(dataset, held_out, symbols, partial(_plan, config, 1), recipe.segment_frames)
-    return Assembly(config, stepper, training, validation, precisions, path, implementations)
+    return Assembly(config, stepper, training, validation, precisions, implementations)
 
 
 def describe(assembly: Assembly) -> list[str]:
@@ -171,14 +170,14 @@ def describe(assembly: Assembly) -> list[str]:
     if stepper.device.type == "cuda":
         place = torch.cuda.get_device_name(stepper.device)
     else:
-        place = f"cpu ({torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)})"
+        place = f"cpu ({counted(torch.get_num_threads(), 'thread')})"
     place = f"{plan.ranks} x {place}" if plan.ranks > 1 else place
-    lines = [f"{config.size} {config.family}: {parameters:.1f}M parameters on {place}, {assembly.path}."]
+    lines = [f"{config.size} {config.family}: {parameters:.1f}M parameters on {place}, {stepper.execution.path}."]
     for name, (precision, reason) in assembly.precisions.items():
-        with_tf32 = " with TF32" * (precision == "fp32" and stepper.device.type == "cuda")
+        with_tf32 = " with TF32" if precision == "fp32" and stepper.device.type == "cuda" else ""
         lines.append(f"The {name} computes in {precision}{with_tf32}: {reason}.")
     held_out = assembly.validation.plan.clips if assembly.validation else 0
-    epoch = f"{counted(plan.clips, 'clip')} in {len(plan):,} batch{'es' * (len(plan) > 1)}"
+    epoch = f"{counted(plan.clips, 'clip')} in {len(plan):,} {'batches' if len(plan) > 1 else 'batch'}"
     lines.append(f"{epoch} an epoch, {plan.padding:.1%} padding; {held_out} held out.")
     if plan.ranks > 1:
         clips = plan.clips / len(plan)

@@ -3,27 +3,29 @@
 import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from stretto.audio.settings import AudioSettings
-from stretto.data.dataset import Dataset, load_dataset
+from stretto.data.dataset import Dataset, check_dataset, log_summary
 from stretto.data.settings import DataSettings
 from stretto.errors import InputError
 from stretto.files import StrPath
 from stretto.formats.documents import parse_document, syntax_of
 from stretto.formats.translation import translate
 from stretto.models.base import ModelSettings
-from stretto.recipes.families import DEFAULT_FAMILY, RECIPES
+from stretto.models.families import DEFAULT_FAMILY, FAMILIES
 from stretto.runs.config_file import FORMAT_VERSION, parse_config, read_config_text
 from stretto.settings import Layers, Settings, flatten, nearest
 from stretto.text.settings import TextSettings
-from stretto.text.symbols import SymbolTable
+from stretto.text.symbols import SymbolTable, Vocabulary
 from stretto.training.recipe import Recipe
 from stretto.training.settings import LIMITS, TrainSettings
 
 log = logging.getLogger(__name__)
+
+_FLAG_KEYS = {"model": "family", "size": "size"}
 
 
 class Source(NamedTuple):
@@ -42,24 +44,39 @@ class RunConfig:
     model: ModelSettings
     train: TrainSettings
 
+    @property
+    def recipe_type(self) -> type[Recipe]:
+        return FAMILIES[self.family].recipe_type()
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return SymbolTable(self.text).vocabulary
+
+    def changed(self, section: str, **values: Any) -> "RunConfig":
+        return replace(self, **{section: getattr(self, section).model_copy(update=values)})
+
     def tables(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION} | {
             name: value.model_dump(mode="json") if isinstance(value, Settings) else value
             for name, value in vars(self).items()
         }
 
+    def check_dataset(self, source: StrPath, progress: bool) -> Dataset:
+        needs = self.recipe_type.needs
+        return check_dataset(Path(source), self.audio, self.text, self.data, needs, self.model.frames_needed, progress)
+
     def load_dataset(self, source: StrPath, progress: bool) -> Dataset:
-        needs = RECIPES[self.family].needs
-        return load_dataset(Path(source), self.audio, self.text, self.data, needs, self.model.frames_needed, progress)
+        log_summary(dataset := self.check_dataset(source, progress))
+        return dataset
 
     def build_recipe(self) -> Recipe:
-        return RECIPES[self.family](self.model, self.train, self.audio, len(SymbolTable(self.text)))
+        return self.recipe_type(self.model, self.train, self.audio, self.vocabulary)
 
 
 def section_types(family: str) -> dict[str, type[Settings]]:
-    recipe = RECIPES[family]
+    model = FAMILIES[family]
     common: dict[str, type[Settings]] = {"audio": AudioSettings, "text": TextSettings, "data": DataSettings}
-    return common | {"model": recipe.model_settings, "train": recipe.train_settings}
+    return common | {"model": model.settings_type, "train": model.recipe_type().train_settings}
 
 
 def _file_source(path: Path, accept_unsupported: bool) -> Source:
@@ -74,17 +91,13 @@ def _file_source(path: Path, accept_unsupported: bool) -> Source:
 
 
 def user_sources(
-    config: StrPath | None,
-    settings: Mapping[str, Any] | None,
-    flags: Mapping[str, Any],
-    accept_unsupported: bool = False,
+    config: StrPath | None, settings: Mapping[str, Any] | None, accept_unsupported: bool, **flags: Any
 ) -> list[Source]:
+    """`flags` are the command's options. All but `model` and `size` are the `train` settings of the same name."""
+    given = {_FLAG_KEYS.get(name, f"train.{name}"): value for name, value in flags.items() if value is not None}
     sources = [] if config is None else [_file_source(Path(config), accept_unsupported)]
-    if sources and sources[0].foreign_keys and flags.get("family") not in (None, sources[0].values["family"]):
-        raise InputError(
-            f"{config}: describes {sources[0].values['family']}, not {flags['family']}. Leave out --model."
-        )
-    given = {key: value for key, value in flags.items() if value is not None}
+    if sources and sources[0].foreign_keys and given.get("family") not in (None, family := sources[0].values["family"]):
+        raise InputError(f"{config}: describes {family}, not {given['family']}. Leave out --model.")
     return [*sources, Source("--set", settings or {}), Source("the options", given)]
 
 
@@ -101,8 +114,8 @@ def _choice(sources: Sequence[Source], key: str, noun: str, choices: Collection[
 
 def identify(sources: Sequence[Source]) -> tuple[str, str]:
     """The model family and its size."""
-    family = _choice(sources, "family", "model", RECIPES, DEFAULT_FAMILY)
-    return family, _choice(sources, "size", "size", RECIPES[family].sizes, "base")
+    family = _choice(sources, "family", "model", FAMILIES, DEFAULT_FAMILY)
+    return family, _choice(sources, "size", "size", FAMILIES[family].recipe_type().sizes, "base")
 
 
 def resolve(sources: Sequence[Source]) -> RunConfig:
@@ -122,16 +135,13 @@ def resolve(sources: Sequence[Source]) -> RunConfig:
 
 def _resolve(sources: Sequence[Source]) -> RunConfig:
     family, size = identify(sources)
-    kinds = section_types(family)
-    keys = [key for name, kind in kinds.items() for key in kind.dotted_keys(name)]
-    layers = Layers([*keys, "family", "size", "format_version"])
+    layers = Layers(section_types(family), "family", "size", "format_version")
     no_limits = {f"train.{limit}": 0 for limit in LIMITS}
-    for origin, values, _ in [Source("defaults", RECIPES[family].sizes[size]), *sources]:
+    for origin, values, _ in [Source("defaults", FAMILIES[family].recipe_type().sizes[size]), *sources]:
         if no_limits.keys() & flatten(values).keys():  # a later limit replaces an earlier one of any kind
             layers.add(no_limits, origin)
         layers.add(values, origin)
-    sections: dict[str, Any] = {name: layers.build(name, kind) for name, kind in kinds.items()}
-    config = RunConfig(family, size, **sections)
+    config = RunConfig(family, size, **layers.build())
     if conflict := config.model.conflict_with(config.audio) or config.train.conflict_with(config.model, config.audio):
         raise InputError(f"{layers.last_origin('audio', 'model')}: {conflict}.")
     return config

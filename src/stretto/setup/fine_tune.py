@@ -1,22 +1,16 @@
 """Starting a run from another's settings and weights."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
 
 from stretto.errors import InputError
-from stretto.models.attention.settings import AttentionModelSettings
-from stretto.models.glow_tts.flat_start import SymbolMeans
-from stretto.models.glow_tts.recipe import GlowTtsTraining
-from stretto.models.mb_melgan.recipe import MbMelGanTraining
-from stretto.recipes.families import RECIPES
 from stretto.runs.checkpoints import Checkpoint, weights_prefix
 from stretto.settings import flatten
 from stretto.setup.configure import RunConfig, Source, identify, resolve
-from stretto.text.symbols import SymbolTable
 from stretto.training.recipe import Recipe
 from stretto.training.schedule import Position, learning_rate
 from stretto.training.settings import LIMITS, OptimizerSettings
@@ -41,18 +35,11 @@ def _open(init: Path) -> tuple[RunConfig, Checkpoint]:
     return resolve([Source(str(checkpoint.path), checkpoint.state.config)]), checkpoint
 
 
-def _discriminator_start(train: MbMelGanTraining, checkpoint: Checkpoint) -> int:
-    updates = checkpoint.tensors("optimizer/discriminator/")
-    if any(tensor.any() for tensor in updates.values()):
-        return 0
-    return max(train.discriminator_start - checkpoint.state.step, 0)
-
-
-def _defaults(source: RunConfig, checkpoint: Checkpoint, sets_r: bool) -> dict[str, Any]:
+def _defaults(source: RunConfig, checkpoint: Checkpoint, given: Collection[str]) -> dict[str, Any]:
     step = checkpoint.state.step
     values = {key: value for key, value in flatten(source.tables()).items() if not key.startswith("data.")}
     values = {key: value for key, value in values.items() if key not in _NOT_INHERITED}
-    values["train.steps"] = round(RECIPES[source.family].sizes[source.size]["train.steps"] * _SHARE_OF_STEPS)
+    values["train.steps"] = round(source.recipe_type.sizes[source.size]["train.steps"] * _SHARE_OF_STEPS)
     for name, optimizer in source.train:
         if isinstance(optimizer, OptimizerSettings):
             reached = learning_rate(optimizer, Position(step))
@@ -65,20 +52,13 @@ def _defaults(source: RunConfig, checkpoint: Checkpoint, sets_r: bool) -> dict[s
                 "warmup_steps": _WARMUP_STEPS,
             }
             values |= {f"train.{name}.{key}": value for key, value in changes.items()}
-    if isinstance(source.train, GlowTtsTraining):
-        values["train.flat_start_steps"] = 0
-    if isinstance(source.train, MbMelGanTraining):
-        values["train.discriminator_start"] = _discriminator_start(source.train, checkpoint)
-    if isinstance(source.model, AttentionModelSettings):
-        r, widest = source.model.r_at(max(step - 1, 0)), source.model.max_r
-        values |= {"model.r": widest, "model.r_schedule": [] if sets_r or r == widest else [[0, r]]}
-    return values
+    return values | source.recipe_type.fine_tuning(source.model, source.train, checkpoint, given)
 
 
 def configure_fine_tuning(init: Path, given: Sequence[Source]) -> RunConfig:
     source, checkpoint = _open(init)
-    sets_r = any("model.r" in flatten(each.values) for each in given)
-    sources = [Source(str(init), _defaults(source, checkpoint, sets_r)), *given]
+    chosen = {key for each in given for key in flatten(each.values)}
+    sources = [Source(str(init), _defaults(source, checkpoint, chosen)), *given]
     family, size = identify(sources)
     if (family, size) != (source.family, source.size):
         raise InputError(
@@ -89,23 +69,17 @@ def configure_fine_tuning(init: Path, given: Sequence[Source]) -> RunConfig:
     if lines := differing_features(config.audio, source.audio)[0]:
         changes = lines.replace(": voice", ": now").replace(", vocoder", ", before")
         log.warning("The features differ from those of %s, so the model has more to learn again:%s", init, changes)
-    if bool(config.text.phonemes) != bool(source.text.phonemes) and RECIPES[family].needs.text:
+    if bool(config.text.phonemes) != bool(source.text.phonemes) and config.recipe_type.needs.text:
         log.warning("text.phonemes differs from that of %s, so symbols that both have may sound unlike.", init)
     return config
 
 
-def _by_symbol(module: nn.Module) -> set[str]:
-    """The tensors that have a row for each symbol."""
-    owners = (named for named in module.named_modules() if isinstance(named[1], nn.Embedding | SymbolMeans))
-    return {name for prefix, owner in owners for name in owner.state_dict(prefix=f"{prefix}.")}
-
-
-def _copy(module: nn.Module, saved: Mapping[str, Tensor], rows: Mapping[int, int]) -> list[str]:
-    """`rows` maps the new symbol ids to the old. Returns the tensors that had no counterpart of their shape."""
-    fresh, by_symbol = [], _by_symbol(module)
+def _copy(module: nn.Module, saved: Mapping[str, Tensor], rows: Mapping[str, Mapping[int, int]]) -> list[str]:
+    """`rows` maps the new rows of some tensors to the old. Returns the tensors with no counterpart of their shape."""
+    fresh = []
     for name, tensor in module.state_dict().items():
-        if name in saved and name in by_symbol and saved[name].shape[1:] == tensor.shape[1:]:
-            tensor[list(rows)] = saved[name][list(rows.values())].to(tensor)
+        if name in saved and name in rows and saved[name].shape[1:] == tensor.shape[1:]:
+            tensor[list(rows[name])] = saved[name][list(rows[name].values())].to(tensor)
         elif name in saved and saved[name].shape == tensor.shape:
             tensor.copy_(saved[name])
         else:
@@ -114,23 +88,21 @@ def _copy(module: nn.Module, saved: Mapping[str, Tensor], rows: Mapping[int, int
 
 
 def inherit_weights(recipe: Recipe, config: RunConfig, init: Path) -> None:
-    source, checkpoint = _open(init)
-    ids, old_ids = SymbolTable(config.text).ids, SymbolTable(source.text).ids
-    rows = {index: old_ids[symbol] for symbol, index in ids.items() if symbol in old_ids}
-    new_symbols = [repr(symbol) for symbol in ids if symbol not in old_ids]
-    fresh = [f"the symbols {', '.join(new_symbols)}"] if new_symbols and recipe.needs.text else []
-    rescaled = any(
-        getattr(config.model, f"feature_{key}") != getattr(source.model, f"feature_{key}")
-        for key in ("mean", "deviation")
-    )
+    (source, checkpoint), fresh, rows = _open(init), [], dict[str, dict[int, int]]()
+    for kind, tensors in recipe.model.rows.items():
+        new, old = getattr(config.vocabulary, kind), getattr(source.vocabulary, kind)
+        rows |= {tensor: {row: old.index(name) for row, name in enumerate(new) if name in old} for tensor in tensors}
+        if added := [repr(name) for name in new if name not in old]:
+            fresh.append(f"the {kind} {', '.join(added)}")
+    outdated = config.model.outdated_weights(source.model)
     for name, part in recipe.parts.items():
         saved = checkpoint.tensors(weights_prefix(name))
-        saved = {key: tensor for key, tensor in saved.items() if not (rescaled and "scaler." in key)}
-        names = _copy(part.module, saved, rows)
+        saved = {key: tensor for key, tensor in saved.items() if not key.startswith(outdated)}
+        names = _copy(part.module, saved, rows if part.module is recipe.model else {})
         if not saved:
             fresh.append(f"the {name}")
         elif names:
-            more = f" and {len(names) - _NAMES_SHOWN} more tensors" * (len(names) > _NAMES_SHOWN)
+            more = f" and {len(names) - _NAMES_SHOWN} more tensors" if len(names) > _NAMES_SHOWN else ""
             fresh.append(f"in the {name}, {', '.join(names[:_NAMES_SHOWN])}{more}")
     listing = "".join(f"\n  {line}" for line in [*fresh, "the optimiser's state"])
     log.info("Fine-tuning %s from its step %d. What starts fresh:%s", init, checkpoint.state.step, listing)

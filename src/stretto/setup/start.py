@@ -1,20 +1,17 @@
-"""Where a run starts from: its settings, its alphabet and its first weights."""
+"""Where a run starts from: its settings, its dataset and its alphabet."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 
-from stretto.data.batches import BatchSource
 from stretto.data.dataset import Dataset
 from stretto.errors import InputError
-from stretto.jobs.importing import IMPORTED
-from stretto.runs.checkpoints import Checkpoint
+from stretto.ranks.group import Ranks
+from stretto.runs.checkpoints import IMPORTED, Checkpoint
 from stretto.runs.config_file import require_same_fixed
 from stretto.runs.folder import RunFolder
 from stretto.setup.configure import RunConfig, Source, identify, resolve
-from stretto.setup.fine_tune import configure_fine_tuning, inherit_weights
+from stretto.setup.fine_tune import configure_fine_tuning
 from stretto.text.symbols import SymbolTable, describe
-from stretto.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +42,27 @@ def configure_run(run: RunFolder, given: list[Source], init: Path | None) -> tup
     config = resolve(sources)
     trained = checkpoint.state.config
     if trained["text"]["symbols"].startswith(config.text.symbols):  # the run added to the alphabet that it was given
-        config = _with_symbols(config, trained["text"]["symbols"])
+        config = config.changed("text", symbols=trained["text"]["symbols"])
     require_same_fixed(run.path, trained, {"audio": config.audio, "text": config.text, "model": config.model})
     if init is not None:
         log.info("%s has weights of its own by now, so those of %s are not read.", run.path, init)
     return config, checkpoint
 
 
-def _with_symbols(config: RunConfig, symbols: str) -> RunConfig:
-    return replace(config, text=config.text.model_copy(update={"symbols": symbols}))
+def load_on_every_rank(config: RunConfig, source: Path, ranks: Ranks, progress: bool) -> Dataset:
+    """Each machine's first rank fills its cache; the others then find it full."""
+    if ranks.local_rank == 0:
+        dataset = config.load_dataset(source, progress and ranks.leads)
+    ranks.barrier()
+    if ranks.local_rank != 0:
+        dataset = config.load_dataset(source, False)
+    if ranks.world_size > 1 and len(set(prints := ranks.all_gather(dataset.fingerprint()))) > 1:
+        other = next(rank for rank, each in enumerate(prints) if each != prints[0])
+        raise InputError(
+            f"{source}: rank {other} reads other clips or phonemes than rank 0. Give every machine the same copy of the"
+            " dataset, and the same version of espeak-ng."
+        )
+    return dataset
 
 
 def cover_alphabet(config: RunConfig, dataset: Dataset, resuming: bool) -> RunConfig:
@@ -63,11 +72,4 @@ def cover_alphabet(config: RunConfig, dataset: Dataset, resuming: bool) -> RunCo
             f"{dataset.metadata}: uses symbols that this run was not built for ({describe(unknown)})."
             " Respell those transcripts, or train into another folder."
         )
-    return _with_symbols(config, config.text.symbols + "".join(sorted(unknown)))
-
-
-def initialise(recipe: Recipe, config: RunConfig, source: BatchSource, init: Path | None) -> None:
-    """Set a new run's weights."""
-    recipe.initialise(source)
-    if init is not None:
-        inherit_weights(recipe, config, init)
+    return config.changed("text", symbols=config.text.symbols + "".join(sorted(unknown)))

@@ -13,12 +13,10 @@ from stretto.data.cache.spelling import spell
 from stretto.data.cache.store import ArrayStore
 from stretto.data.dataset import Dataset
 from stretto.errors import InputError
-from stretto.models.base import AcousticModel
-from stretto.models.families import MODELS
+from stretto.models.families import FAMILIES, names
 from stretto.progress import ProgressLine
 from stretto.setup.configure import RunConfig
 from stretto.text.symbols import SymbolTable, describe
-from stretto.voice.forcing import forced_log_mel
 from stretto.voice.loading import Trained, load_trained
 from stretto.voice.vocoding import differing_features, log_mel_range
 
@@ -26,20 +24,22 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Taught(Dataset):
-    lessons: str = ""  # names the teacher's weights and the tokens that it read
+class _TeacherForced(Dataset):
+    identity: str = ""  # names the teacher's weights and the tokens that it read
 
     def fingerprint(self) -> str:
         """A resume under another teacher, or none, counts as a change of data."""
-        return digest(f"{super().fingerprint()} {self.lessons}".encode())
+        return digest(f"{super().fingerprint()} {self.identity}".encode())
 
 
 def _load_teacher(path: Path, config: RunConfig) -> Trained:
-    if issubclass(MODELS[config.family], AcousticModel):
-        raise InputError(f"--teacher {path}: only a vocoder trains on another model's mels. Add --model mb-melgan.")
+    if FAMILIES[config.family].takes != "mels":
+        raise InputError(
+            f"--teacher {path}: only a vocoder trains on another model's mels. Add --model {names('mels', 'samples')}."
+        )
     teacher = load_trained(path, "latest", {})
-    if not isinstance(teacher.model, AcousticModel):
-        raise InputError(f"{path}: holds a vocoder, which makes no mels. Give --teacher the run of the voice.")
+    if teacher.model.gives != "mels":
+        raise InputError(f"{path}: holds a {teacher.family}, which makes no mels. Give --teacher a voice that does.")
     lines, options = differing_features(teacher.audio, config.audio)
     if lines:
         raise InputError(
@@ -72,11 +72,10 @@ def _identity(teacher: Trained, config: RunConfig, tokens: dict[str, list[int]])
 
 
 def _predict(teacher: Trained, tokens: list[int], recorded: Tensor, config: RunConfig) -> Tensor:
-    assert isinstance(teacher.model, AcousticModel)
     with torch.inference_mode(), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(len(recorded))  # so that every rank, and a rebuilt cache, gets the same
         recorded = recorded.clamp(*log_mel_range(teacher.audio))
-        predicted = forced_log_mel(teacher.model, torch.tensor(tokens), recorded, teacher.step)
+        predicted = teacher.model.teacher_forced(torch.tensor(tokens), recorded, teacher.step)
     return predicted.clamp(*log_mel_range(teacher.audio, config.audio))
 
 
@@ -94,8 +93,8 @@ def teach(dataset: Dataset, config: RunConfig, teacher: Path, progress: bool = T
         log.warning(
             "Skipped %d clips with no transcript that %s can align: %s", len(lost), teacher, ", ".join(lost[:10])
         )
-    lessons = _identity(trained, config, tokens)
-    store = ArrayStore(dataset_folder(dataset.metadata) / f"taught-{lessons[:12]}", config.audio.mel_bands)
+    identity = _identity(trained, config, tokens)
+    store = ArrayStore(dataset_folder(dataset.metadata) / f"taught-{identity[:12]}", config.audio.mel_bands)
     with store, ProgressLine(progress) as line:  # one rank at a time, so the others find the work done
         missing = [key for key in tokens if key not in store]
         for done, key in enumerate(missing, 1):
@@ -104,4 +103,4 @@ def teach(dataset: Dataset, config: RunConfig, teacher: Path, progress: bool = T
             line.update(done / len(missing), f"predicting the mels of clip {done}/{len(missing)}")
     log.info("Training on the mels that %s predicts at its step %d.", teacher, trained.step)
     examples = [example for example in dataset.examples if example.key in tokens]
-    return replace(_Taught(**vars(dataset), lessons=lessons), examples=examples, mels=store)
+    return replace(_TeacherForced(**vars(dataset), identity=identity), examples=examples, mels=store)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from stretto.text.settings import TextSettings
 
@@ -13,17 +14,22 @@ def _as_read(spelling: str, settings: TextSettings) -> str:
     return spelling if settings.stress else spelling.translate(_STRESS_MARKS)
 
 
+class Vocabulary(NamedTuple):
+    """The names of a model's symbols and speakers, each in the order of its ids."""
+
+    symbols: tuple[str, ...]
+    speakers: tuple[str, ...] = ()
+
+
 class SymbolTable:
     """`ids` is keyed by symbol, or by a special token's name, which is longer than one character."""
 
     def __init__(self, settings: TextSettings) -> None:
         self._settings = settings
-        needed = ["start", "end"] * settings.bos_eos + ["blank"] * settings.blanks
-        names = dict.fromkeys([*settings.special_tokens, *needed, *settings.symbols])
+        used = {"start": settings.bos_eos, "end": settings.bos_eos, "blank": settings.blanks}
+        names = dict.fromkeys([*settings.special_tokens, *filter(used.get, used), *settings.symbols])
         self.ids = {name: index for index, name in enumerate(names)}
-
-    def __len__(self) -> int:
-        return len(self.ids)
+        self.vocabulary = Vocabulary(tuple(names))
 
     def unknown(self, spellings: Iterable[str]) -> Counter[str]:
         counts = Counter(_as_read("".join(spellings), self._settings))

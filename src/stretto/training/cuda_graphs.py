@@ -20,11 +20,11 @@ Result = TypeVar("Result")
 
 
 class Figures(NamedTuple):
-    names: tuple[str, ...]
+    names: tuple[tuple[str, str], ...]
     values: Tensor  # (names,)
 
 
-# It yields each pool that must be exchanged before it goes on.
+# It yields each buffer that must be exchanged before it goes on.
 Work = Callable[[Batch], Generator[GradientBuffer, None, Figures]]
 Exchange = Callable[[GradientBuffer], None]
 
@@ -111,7 +111,7 @@ class Graphs:
     def __init__(self, recorder: Recorder, dry_run: Callable[[], AbstractContextManager[None]]) -> None:
         """Whatever the work changes inside `dry_run` is undone on leaving it."""
         self._recorder, self._dry_run = recorder, dry_run
-        self._era: Hashable = None
+        self._stage: Hashable = None
         self._recordings: dict[Hashable, _Recording] = {}
         self._warm: set[Hashable] = set()
 
@@ -122,11 +122,11 @@ class Graphs:
         self._recordings.clear()
         self._recorder.release()
 
-    def run(self, era: Hashable, variant: Hashable, work: Work, batch: Batch, exchange: Exchange) -> Figures:
-        """`era` and `variant` stand for all that `work` branches on. An era that has ended does not come back."""
-        if era != self._era:
+    def run(self, stage: Hashable, variant: Hashable, work: Work, batch: Batch, exchange: Exchange) -> Figures:
+        """`stage` and `variant` stand for all that `work` branches on. A stage that has ended does not come back."""
+        if stage != self._stage:
             self.release()
-            self._era, self._warm = era, set()
+            self._stage, self._warm = stage, set()
         key = variant, tuple(tensor.shape for tensor in batch.tensors.values())
         if key not in self._recordings:
             self._recordings[key] = self._record_in_free_memory(key, work, batch)
@@ -164,7 +164,7 @@ class Graphs:
         recording = _Recording(batch.map(torch.clone), [])
         if key not in self._warm:  # compiles kernels and makes FFT plans, which a capture does not allow
             with self._dry_run(), self._recorder.warming_up():
-                run_eagerly(work, recording.batch, lambda pool: None)
+                run_eagerly(work, recording.batch, lambda buffer: None)
             self._warm.add(key)
         running = work(recording.batch)
         with self._dry_run():

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 from stretto.data.batches import BatchSource
 from stretto.errors import StrettoError
@@ -17,7 +18,6 @@ from stretto.runs.folder import RunFolder
 from stretto.training.budget import Budget
 from stretto.training.feed import feeding
 from stretto.training.metrics import MetricsLog
-from stretto.training.observer import Moment, Observer
 from stretto.training.replicas import keep_in_step
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
@@ -29,6 +29,23 @@ log = logging.getLogger(__name__)
 
 _STEPS_FOR_SPEED = 100
 _ROWS_FOR_SUMMARY = 10
+
+
+class Moment(NamedTuple):
+    step: int  # steps done
+    position: Position  # of the last step
+    fraction: float  # of the run's limit
+    ending: bool  # this command takes no further step
+
+
+class Observer(Protocol):
+    """Only rank 0 has one, so it must make no collective call."""
+
+    def see(self, row: Mapping[str, float]) -> None:
+        """Each training row, once it is logged."""
+
+    def refresh(self, metrics: MetricsLog, moment: Moment) -> None:
+        """When a validation is due, and at the end; after any save."""
 
 
 @dataclass
@@ -127,7 +144,7 @@ class Loop:
         row, self._chores = self._window.close() | self._chores, {}
         row |= {qualified(part, "lr"): rate for part, rate in self.stepper.rates(position).items()}
         row["epoch"] = self.state.batches / self.state.batches_per_epoch
-        row["phase"] = hash(self.stepper.recipe.phase(position))  # an int or a bool stands for itself
+        row["phase"] = int(self.stepper.recipe.phase(position))
         row["frames_per_second"] = row["frames"] / row["seconds"]
         self._rows.append(row)
         self._rows_logged += 1

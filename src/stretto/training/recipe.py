@@ -1,7 +1,7 @@
 """What the loop needs to know of a model family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -12,8 +12,10 @@ from torch import Tensor, nn
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.data.dataset import Needs
+from stretto.models.base import Model
 from stretto.ops.common.tuned import Tunable, set_kernels, set_tuned
-from stretto.settings import Settings
+from stretto.runs.checkpoints import Checkpoint, weights_prefix
+from stretto.text.symbols import Vocabulary
 from stretto.training.schedule import Position
 from stretto.training.settings import OptimizerSettings, TrainSettings
 
@@ -38,36 +40,48 @@ class Part:
 
 
 class Recipe(ABC):
-    model_settings: ClassVar[type[Settings]]
     train_settings: ClassVar[type[TrainSettings]]
     # For each of "tiny", "small" and "base", the dotted settings that differ from the classes' defaults.
     sizes: ClassVar[Mapping[str, Mapping[str, Any]]]
     needs: ClassVar[Needs] = Needs()
 
+    model: Model  # the module of the part named "model"
     parts: dict[str, Part]
     segment_frames = 0  # if not 0, batches hold random cuts of this length instead of whole clips
 
     @abstractmethod
-    def __init__(self, model: Any, train: Any, audio: AudioSettings, symbols: int) -> None: ...
+    def __init__(self, model: Any, train: Any, audio: AudioSettings, vocabulary: Vocabulary) -> None: ...
 
-    @abstractmethod
-    def initialise(self, source: BatchSource) -> None:
+    @classmethod
+    def fine_tuning(cls, model: Any, train: Any, checkpoint: Checkpoint, given: Collection[str]) -> dict[str, Any]:
+        """The dotted settings that let a new run go on from the phase that a checkpoint with these settings reached.
+
+        `given` names the settings that the user chose.
+        """
+        return {}
+
+    def initialise(self, source: BatchSource) -> None:  # noqa: B027
         """Set what depends on the data, before a new run's first step."""
 
     def use_tuned_paths(self, tuned: bool, kernels: bool = False) -> None:
         """Switch every module that the recipe holds, losses included."""
-        for held in vars(self).values():
+        for held in (*(part.module for part in self.parts.values()), *vars(self).values()):
             if isinstance(held, nn.Module):
                 set_tuned(held, tuned)
                 set_kernels(held, kernels)
+
+    def weights(self) -> dict[str, Tensor]:
+        """Of all parts, by their names in a checkpoint."""
+        states = (part.module.state_dict(prefix=weights_prefix(name)) for name, part in self.parts.items())
+        return {name: tensor for state in states for name, tensor in state.items()}
 
     def tunables(self, clips: int) -> dict[str, list[Tunable]]:
         """Each part's operations that have several implementations, as they would run on this many clips."""
         return {}
 
-    @abstractmethod
-    def phase(self, position: Position) -> Hashable:
-        """Everything but the batch's shape that changes which operations a step runs."""
+    def phase(self, position: Position) -> int:
+        """A number for everything but the batch's shape that changes which operations a step runs."""
+        return 0
 
     @abstractmethod
     def losses(self, batch: Batch, phase: Any) -> Iterator[tuple[str, Terms]]:
@@ -95,6 +109,10 @@ class Recipe(ABC):
     def attention(self, batch: Batch, phase: Any) -> list[Tensor]:
         """Each clip's weights (steps, tokens), from a model that must learn to attend."""
         return []
+
+    def alignment_advice(self, skips_tokens: bool, phase: Any) -> tuple[int, list[str]]:
+        """From such a model, the step by which it should have aligned, and what the user can try if it has not."""
+        return 0, []
 
     @abstractmethod
     def pictures(self, batch: Batch, phase: Any) -> dict[str, Tensor]:

@@ -13,7 +13,7 @@ def keep_in_step(stepper: Stepper, step: int) -> None:
     """Equal gradients give equal weights, unless a device is faulty or the ranks' devices round differently."""
     if stepper.ranks.world_size == 1:
         return
-    weights = [tensor for name, tensor in stepper.tensors().items() if name.startswith("weights/")]
+    weights = stepper.recipe.weights().values()
     sums = torch.stack([tensor.reshape(-1).view(torch.int16).sum() for tensor in weights])  # of the bits, so exact
     checksums = stepper.ranks.all_gather(sums.tolist())
     if strays := [str(rank) for rank, checksum in enumerate(checksums) if checksum != checksums[0]]:

@@ -1,9 +1,11 @@
 """One optimiser step of a recipe, and the tensors that it changes."""
 
-from collections import Counter
-from collections.abc import Generator, Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +14,7 @@ from torch import Tensor
 
 from stretto.data.batches import Batch
 from stretto.ranks.group import ALONE, Ranks, own_log
-from stretto.runs.checkpoints import Checkpoint, weights_prefix
-from stretto.training.cuda_graphs import CaptureError, Figures, Graphs, Recorder, run_eagerly
+from stretto.training.cuda_graphs import CaptureError, CudaRecorder, Figures, Graphs, Recorder, run_eagerly
 from stretto.training.gradient_buffer import GradientBuffer, Statistics
 from stretto.training.optimizer import Optimizer
 from stretto.training.recipe import Recipe, Terms
@@ -23,12 +24,40 @@ from stretto.training.settings import TrainSettings
 from stretto.training.stopwatch import Stopwatch
 
 
+class StepPath(NamedTuple):
+    tuned: bool
+    kernels: bool = False
+    graphs: bool = False
+
+    def __str__(self) -> str:
+        forms = "Triton kernels" if self.kernels else "fused"
+        return f"tuned ({forms}{', CUDA graphs' if self.graphs else ''}) path" if self.tuned else "reference path"
+
+
+REFERENCE, FUSED = StepPath(tuned=False), StepPath(tuned=True)
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How a step is computed. None of it changes the step's result by more than rounding."""
+
+    path: StepPath = FUSED
+    precisions: Mapping[str, torch.dtype] = field(default_factory=dict)  # of the parts; fp32 if left out
+    implementations: Sequence[str] = ()  # for each of the recipe's tunable operations, in order; or the defaults
+    recorder: Callable[[], Recorder] = CudaRecorder
+
+
 class StepResult(NamedTuple):
     """Still on the device, so that taking a step never waits for it."""
 
-    # "loss" and each term, which add up over the ranks; each part's gradient norm and loss scale, the same on all.
-    values: dict[str, Tensor]
+    losses: dict[str, Tensor]  # each part's total and its terms, which add up over the ranks
+    gradient_norms: dict[str, Tensor]  # these are the same on all ranks
+    loss_scales: dict[str, Tensor]
     applied: Tensor  # False if a gradient was not finite
+
+    @property
+    def values(self) -> dict[str, Tensor]:
+        return self.losses | self.gradient_norms | self.loss_scales
 
 
 def seed_step(seed: int, step: int, device: torch.device, stream: int = 0) -> None:
@@ -51,25 +80,33 @@ def named_losses(part: str, terms: Terms) -> Terms:
 
 
 class Stepper:
-    def __init__(self, recipe: Recipe, settings: TrainSettings, device: torch.device, ranks: Ranks = ALONE) -> None:
-        """The parts' precisions must be set by now."""
-        self.recipe, self.device, self.ranks, self._settings = recipe, device, ranks, settings
-        for part in recipe.parts.values():
+    def __init__(
+        self, recipe: Recipe, settings: TrainSettings, device: torch.device, execution: Execution, ranks: Ranks = ALONE
+    ) -> None:
+        self.recipe, self.device, self.execution, self.ranks, self._settings = (
+            recipe,
+            device,
+            execution,
+            ranks,
+            settings,
+        )
+        for name, part in recipe.parts.items():
+            part.precision = execution.precisions.get(name, torch.float32)
             # Even a move to the same GPU gives an RNN new memory, which another stepper's graphs would not follow.
             if next(part.module.parameters()).device != device:
                 part.module.to(device)
-        recipe.use_tuned_paths(not settings.reference)
+        recipe.use_tuned_paths(execution.path.tuned, execution.path.kernels)
+        if execution.implementations:
+            for tunable, name in zip(chain(*recipe.tunables(1).values()), execution.implementations, strict=True):
+                tunable.adopt(name)
         # One part's gradient may pass through another, so all are scaled if any is in fp16.
         scaled = any(part.precision == torch.float16 for part in recipe.parts.values())
         self.optimizers = {name: Optimizer(part, scaled) for name, part in recipe.parts.items()}
         self._statistics = {name: Statistics(list(part.module.buffers())) for name, part in recipe.parts.items()}
-        self._pools: dict[str, GradientBuffer] = {}
+        self._buffers: dict[str, GradientBuffer] = {}
         self._scalars = DeviceScalars(self.optimizers["model"].parameters[0])
-        self.graphs: Graphs | None = None
+        self.graphs = Graphs(execution.recorder(), self.dry_run) if execution.path.graphs else None
         self.stopwatch = Stopwatch(device)
-
-    def use_graphs(self, recorder: Recorder) -> None:
-        self.graphs = Graphs(recorder, self.dry_run)
 
     def set_training(self, training: bool) -> None:
         for part in self.recipe.parts.values():
@@ -80,28 +117,28 @@ class Stepper:
 
     def step(self, batches: Sequence[Batch], position: Position) -> StepResult:
         """Accumulate over `batches` and the ranks, as if they were one. Parts are updated as the last batch yields."""
-        values: dict[str, Tensor] = {}
+        fields: dict[str, dict[str, Tensor]] = defaultdict(dict)
         phase = self.recipe.phase(position)
         for place, batch in enumerate(self._prepared(batches, position), 1):
             figures = self._run(batch, phase, last=place == len(batches))
-            for name, value in zip(figures.names, figures.values.unbind(), strict=True):
-                values[name] = values[name] + value if name in values else value
-        for name, optimizer in self.optimizers.items():
-            if qualified(name, "gradient_norm") in values:
-                optimizer.notice_end_of_start()
-        return StepResult(values, values.pop("applied").bool())
+            for (kind, name), value in zip(figures.names, figures.values.unbind(), strict=True):
+                fields[kind][name] = fields[kind][name] + value if name in fields[kind] else value
+        for name in fields["applied"]:
+            self.optimizers[name].notice_end_of_start()
+        applied = reduce(torch.minimum, fields["applied"].values()).bool()
+        return StepResult(fields["loss"], fields["gradient_norm"], fields["loss_scale"], applied)
 
     def dry_step(self, batch: Batch, position: Position) -> None:
         """A step on this rank alone, without graphs, that leaves no trace."""
         with self.dry_run():
             for prepared in self._prepared([batch], position):
-                run_eagerly(partial(self.work, self.recipe.phase(position), True), prepared, lambda pool: None)
+                run_eagerly(partial(self.work, self.recipe.phase(position), True), prepared, lambda buffer: None)
 
     def _prepared(self, batches: Sequence[Batch], position: Position) -> Iterator[Batch]:
         """Each batch on the device, with the device scalars and the seed set for it."""
         recipe, ranks = self.recipe, self.ranks
-        if not self._pools and (ranks.world_size > 1 or len(batches) > 1):  # else the gradients need no copy
-            self._pools = {
+        if not self._buffers and (ranks.world_size > 1 or len(batches) > 1):  # else the gradients need no copy
+            self._buffers = {
                 name: GradientBuffer(o.parameters, self._statistics[name]) for name, o in self.optimizers.items()
             }
             if self.graphs is not None:
@@ -121,24 +158,24 @@ class Stepper:
             seed_step(self._settings.seed, position.steps_done + 1, self.device, place * ranks.world_size + ranks.rank)
             yield batch.to(self.device)
 
-    def _run(self, batch: Batch, phase: Hashable, last: bool) -> Figures:
+    def _run(self, batch: Batch, phase: int, last: bool) -> Figures:
         work = partial(self.work, phase, last)
         if self.graphs is not None:
-            era = phase, tuple(optimizer.starting for optimizer in self.optimizers.values())
+            stage = phase, tuple(optimizer.starting for optimizer in self.optimizers.values())
             try:
-                return self.graphs.run(era, last, work, batch, self._exchange)
+                return self.graphs.run(stage, last, work, batch, self._exchange)
             except CaptureError as error:
                 own_log.warning("A CUDA graph could not be captured (%s). Training on without graphs, slower.", error)
                 self.graphs = None
         return run_eagerly(work, batch, self._exchange)
 
-    def _exchange(self, pool: GradientBuffer) -> None:
+    def _exchange(self, buffer: GradientBuffer) -> None:
         with self.stopwatch.span("communication"):
-            pool.exchange(self.ranks, self._settings.exchange == "bf16")
+            buffer.exchange(self.ranks, self._settings.exchange == "bf16")
 
-    def work(self, phase: Hashable, last: bool, batch: Batch) -> Generator[GradientBuffer, None, Figures]:
+    def work(self, phase: int, last: bool, batch: Batch) -> Generator[GradientBuffer, None, Figures]:
         """All that a graph holds: it reads nothing back, and takes the host's numbers from the device scalars."""
-        values: dict[str, Tensor] = {}
+        values: dict[tuple[str, str], Tensor] = {}  # by kind and name
         turns = self.recipe.losses(batch, phase)
         while True:
             with self.stopwatch.span("forward"):
@@ -146,43 +183,44 @@ class Stepper:
             if turn is None:
                 return Figures(tuple(values), torch.stack([value.detach() for value in values.values()]))
             part, terms = turn
-            optimizer, pool = self.optimizers[part], self._pools.get(part)
+            optimizer, buffer = self.optimizers[part], self._buffers.get(part)
             with self.stopwatch.span(qualified(part, "backward")):
                 losses = named_losses(
                     part, {name: term * self._scalars.get("share", name) for name, term in terms.items()}
                 )
                 loss, scale = losses[qualified(part, "loss")], optimizer.loss_scale
                 (loss * scale.value if scale else loss).backward(inputs=optimizer.parameters)
-                values |= {name: value.detach() for name, value in losses.items()}
+                values |= {("loss", name): value.detach() for name, value in losses.items()}
                 gradients = optimizer.take_gradients()
-                if pool is not None:
-                    pool.add(gradients)
-                    gradients = pool.gradients
+                if buffer is not None:
+                    buffer.add(gradients)
+                    gradients = buffer.gradients
             if last:
-                if pool is not None and self.ranks.world_size > 1:
-                    pool.offer_statistics(self._scalars.get("statistics"))
-                    yield pool
-                    pool.adopt_statistics()
+                if buffer is not None and self.ranks.world_size > 1:
+                    buffer.offer_statistics(self._scalars.get("statistics"))
+                    yield buffer
+                    buffer.adopt_statistics()
                 with self.stopwatch.span(qualified(part, "update")):
                     self._update(part, gradients, values)
             del gradients
 
-    def _update(self, part: str, gradients: Sequence[Tensor], values: dict[str, Tensor]) -> None:
+    def _update(self, part: str, gradients: Sequence[Tensor], values: dict[tuple[str, str], Tensor]) -> None:
         optimizer = self.optimizers[part]
-        norm = values[qualified(part, "gradient_norm")] = optimizer.update(gradients, self._scalars.get("rate", part))
-        finite = norm.isfinite()
-        values["applied"] = values["applied"] & finite if "applied" in values else finite
+        norm = values["gradient_norm", qualified(part, "gradient_norm")] = optimizer.update(
+            gradients, self._scalars.get("rate", part)
+        )
+        finite = values["applied", part] = norm.isfinite()
         self._statistics[part].keep_if(finite)
         if optimizer.loss_scale:
-            values[qualified(part, "loss_scale")] = optimizer.loss_scale.value
-        if part in self._pools:
-            self._pools[part].flat.zero_()
+            values["loss_scale", qualified(part, "loss_scale")] = optimizer.loss_scale.value
+        if part in self._buffers:
+            self._buffers[part].flat.zero_()
 
     @contextmanager
     def dry_run(self) -> Iterator[None]:
         """Undo whatever steps change inside this, even if they fail half-way."""
-        pools = [pool.flat for pool in self._pools.values()]
-        changing = [*self.tensors().values(), *pools]
+        buffers = [buffer.flat for buffer in self._buffers.values()]
+        changing = [*self.tensors().values(), *buffers]
         saved = [tensor.clone() for tensor in changing]
         self.stopwatch.running = False
         try:
@@ -193,17 +231,11 @@ class Stepper:
             torch._foreach_copy_(changing, saved)
             for part in self.recipe.parts.values():
                 part.module.zero_grad()
-            for pool in list(self._pools.values())[len(pools) :]:  # made meanwhile
-                pool.flat.zero_()
+            for buffer in list(self._buffers.values())[len(buffers) :]:  # made meanwhile
+                buffer.flat.zero_()
 
     def tensors(self) -> dict[str, Tensor]:
-        tensors: dict[str, Tensor] = {}
-        for name, part in self.recipe.parts.items():
-            tensors |= part.module.state_dict(prefix=weights_prefix(name))
-            tensors |= {f"optimizer/{name}/{key}": value for key, value in self.optimizers[name].state.items()}
+        tensors = self.recipe.weights()
+        for name, optimizer in self.optimizers.items():
+            tensors |= {f"optimizer/{name}/{key}": value for key, value in optimizer.state.items()}
         return tensors
-
-    def restore(self, checkpoint: Checkpoint) -> None:
-        for name, part in self.recipe.parts.items():
-            checkpoint.load_weights(name, part.module)
-            self.optimizers[name].load_state(checkpoint.tensors(f"optimizer/{name}/"))

@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from statistics import fmean
 
 import torch
 
 from stretto.data.batches import BatchSource
 from stretto.training.attention_scores import AttentionScores, score_attention
+from stretto.training.cuda_graphs import Result
 from stretto.training.schedule import Position
-from stretto.training.step import Stepper, named_losses, seed_step
+from stretto.training.step import Stepper, qualified, seed_step
 
 _CLIPS_FOR_ATTENTION = 8
 
@@ -27,29 +29,33 @@ def evaluating(stepper: Stepper) -> Iterator[None]:
         stepper.set_training(True)
 
 
-def _beside_graphs(stepper: Stepper, action: Callable[[], dict[str, float]]) -> dict[str, float]:
+def _beside_graphs(stepper: Stepper, action: Callable[[], Result]) -> Result:
     """`action` may be run twice, so it must not meet the other ranks."""
     return action() if stepper.graphs is None else stepper.graphs.with_room(action)
 
 
-def _own_totals(stepper: Stepper, source: BatchSource, position: Position) -> dict[str, float]:
-    recipe, ranks = stepper.recipe, stepper.ranks
-    totals: dict[str, float] = defaultdict(float)
+def _own_terms(stepper: Stepper, source: BatchSource, position: Position) -> list[tuple[str, str, float, int]]:
+    """For each of this rank's batches and terms: the part, the term, its value and the count that it is a mean over."""
+    recipe, ranks, phase, found = stepper.recipe, stepper.ranks, stepper.recipe.phase(position), []
     for number, spec in list(enumerate(source.plan.epoch(0, 0)))[ranks.rank :: ranks.world_size]:
         seed_step(0, number, stepper.device)
         batch = source.load(spec).to(stepper.device)
-        totals["frames"] += batch.real_frames
-        for part, terms in recipe.losses(batch, recipe.phase(position)):
-            for name, loss in named_losses(part, terms).items():
-                totals[name] += loss.item() * batch.real_frames
-    return totals
+        counts = recipe.counts(batch.shards[0], phase)
+        for part, terms in recipe.losses(batch, phase):
+            found += [(part, name, term.item(), counts.get(name, counts[""])) for name, term in terms.items()]
+    return found
 
 
 def _mean_losses(stepper: Stepper, source: BatchSource, position: Position) -> dict[str, float]:
-    shares = stepper.ranks.all_gather(_beside_graphs(stepper, lambda: _own_totals(stepper, source, position)))
-    sums = {name: sum(share[name] for share in shares) for name in shares[0]}
-    frames = sums.pop("frames")
-    return {name: total / frames for name, total in sums.items()}
+    found = stepper.ranks.all_gather(_beside_graphs(stepper, lambda: _own_terms(stepper, source, position)))
+    weighted, losses = defaultdict(list), defaultdict[str, float](float)
+    for part, name, value, count in chain(*found):
+        weighted[part, name].append((value, count))
+    for (part, name), pairs in weighted.items():
+        mean = sum(value * count for value, count in pairs) / sum(count for _, count in pairs)
+        losses[qualified(part, "loss")] += mean
+        losses[qualified(part, f"{name}_loss")] = mean
+    return dict(losses)
 
 
 def _attention_scores(stepper: Stepper, source: BatchSource, position: Position) -> dict[str, float]:
@@ -62,7 +68,7 @@ def _attention_scores(stepper: Stepper, source: BatchSource, position: Position)
 
 
 def validate(stepper: Stepper, source: BatchSource, position: Position) -> dict[str, float]:
-    """Mean losses by real frames and, on rank 0, the scores of a model's attention on the same few clips each time."""
+    """Losses, weighted as in training, and, on rank 0, a model's attention scores on the same few clips each time."""
     with evaluating(stepper):
         losses = _mean_losses(stepper, source, position)
         if stepper.ranks.leads:

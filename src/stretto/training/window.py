@@ -22,7 +22,9 @@ class _Step(NamedTuple):
 
     number: int
     applied: bool
-    values: dict[str, float]
+    losses: dict[str, float]
+    gradient_norms: dict[str, float]
+    loss_scales: dict[str, float]
     clips: list[str]  # only if it was skipped
 
 
@@ -31,11 +33,9 @@ def real_frames(batches: Sequence[Batch]) -> int:
     return sum(int(lengths.frames.sum()) for batch in batches for lengths in batch.lengths_by_rank())
 
 
-def _is_routine_overflow(values: dict[str, float]) -> bool:
+def _is_routine_overflow(losses: dict[str, float], scales: dict[str, float]) -> bool:
     """A loss scale finds its level by overflowing now and then, and no clip is to blame."""
-    scales = [value for name, value in values.items() if name.endswith("loss_scale")]
-    finite = all(math.isfinite(value) for name, value in values.items() if name.endswith("loss"))
-    return finite and min(scales, default=0) > loss_scale.SMALLEST
+    return all(map(math.isfinite, losses.values())) and min(scales.values(), default=0) > loss_scale.SMALLEST
 
 
 class Window:
@@ -68,9 +68,9 @@ class Window:
         numbers, steps = iter(torch.stack(tensors).tolist()), []
         for number, clips, result in self._results:
             applied = bool(next(numbers))
-            steps.append(
-                _Step(number, applied, {name: next(numbers) for name in result.values}, [] if applied else clips)
-            )
+            groups = (result.losses, result.gradient_norms, result.loss_scales)
+            losses, norms, scales = ({name: next(numbers) for name in group} for group in groups)
+            steps.append(_Step(number, applied, losses, norms, scales, [] if applied else clips))
         return steps
 
     def close(self) -> dict[str, float]:
@@ -80,21 +80,17 @@ class Window:
         series, skipped = defaultdict(list), 0
         for views in zip(*steps_by_rank, strict=True):
             step = views[0]
-            values = {
-                name: sum(view.values[name] for view in views) if name.endswith("loss") else value
-                for name, value in step.values.items()
-            }
+            losses = {name: sum(view.losses[name] for view in views) for name in step.losses}
             self.skipped_in_a_row = 0 if step.applied else self.skipped_in_a_row + 1
             skipped += not step.applied
             if step.applied:
-                for name, value in values.items():
+                for name, value in (losses | step.gradient_norms).items():
                     series[name].append(value)
-            elif not _is_routine_overflow(values):
-                suspects = [view for view in views if not math.isfinite(view.values["loss"])] or views
+            elif not _is_routine_overflow(losses, step.loss_scales):
+                suspects = [view for view in views if not math.isfinite(view.losses["loss"])] or views
                 clips = ", ".join(dict.fromkeys(clip for view in suspects for clip in view.clips))
                 log.warning("Step %d was skipped: its gradient is not finite. Clips: %s", step.number, clips)
-        row = {"loss": math.nan} | {name: fmean(values) for name, values in series.items()}
-        row |= {name: value for name, value in step.values.items() if name.endswith("loss_scale")}
+        row = {"loss": math.nan} | {name: fmean(values) for name, values in series.items()} | step.loss_scales
         row |= {"frames": self._frames, "padded_frames": self._padded_frames, "clips": self._clips}
         row |= {"steps": len(self._results), "skipped_steps": skipped, "seconds": self.seconds}
         row |= {f"{stage}_seconds": fmean(seconds.get(stage, 0) for seconds in stages) for stage in stages[0]}

@@ -10,7 +10,7 @@ import torch
 from stretto.audio.settings import AudioSettings
 from stretto.errors import InputError
 from stretto.models.base import Model, ModelSettings
-from stretto.models.families import MODELS
+from stretto.models.families import FAMILIES
 from stretto.runs.checkpoints import Checkpoint
 from stretto.runs.config_file import require_same_fixed
 from stretto.runs.folder import RunFolder
@@ -61,21 +61,20 @@ def open_run(path: Path, wanted: str | int) -> tuple[RunFolder, dict[str, Any], 
 def load_trained(path: Path, wanted: str | int, overrides: Mapping[str, Any]) -> Trained:
     run, stored, checkpoint = open_run(path, wanted)
     family = checkpoint.state.config["family"]
-    if family not in MODELS:
+    if family not in FAMILIES:
         raise InputError(f"{checkpoint.path}: holds a '{family}' model, which this Stretto lacks. Upgrade Stretto.")
-    kind = MODELS[family]
-    layers = Layers(
-        AudioSettings.dotted_keys("audio") + TextSettings.dotted_keys("text") + kind.settings_type.dotted_keys("model")
-    )
-    layers.add({name: stored.get(name, {}) for name in ("audio", "text", "model")}, str(run.config))
-    for control in ("speed", "noise"):
-        if f"model.{control}" in overrides and control not in kind.settings_type.model_fields:
-            raise InputError(f"{path}: holds a {family}, which has no {control} control. Glow-TTS voices have one.")
+    kind = FAMILIES[family]
+    sections: dict[str, Any] = {"audio": AudioSettings, "text": TextSettings, "model": kind.settings_type}
+    layers = Layers(sections)
+    layers.add({name: stored.get(name, {}) for name in sections}, str(run.config))
+    for control in {control for model in FAMILIES.values() for control in model.controls} - set(kind.controls):
+        if f"model.{control}" in overrides:
+            having = " and ".join(name for name, model in FAMILIES.items() if control in model.controls)
+            raise InputError(f"{path}: holds a {family}, which has no {control} control. {having} voices have one.")
     layers.add(overrides, "--set")
-    audio, text = layers.build("audio", AudioSettings), layers.build("text", TextSettings)
-    settings = layers.build("model", kind.settings_type)
-    require_same_fixed(path, checkpoint.state.config, {"audio": audio, "text": text, "model": settings})
+    require_same_fixed(path, checkpoint.state.config, built := layers.build())
+    audio, text, settings = built.values()
     with torch.random.fork_rng(devices=[]):
-        model = kind(settings, audio, len(SymbolTable(text)))
+        model = kind(settings, audio, SymbolTable(text).vocabulary)
     checkpoint.load_weights("model", model)
     return Trained(run, family, model.eval(), audio, text, settings, checkpoint.state.step)

@@ -1,4 +1,4 @@
-"""From a model's spectrogram to samples, by a trained vocoder or by Griffin-Lim."""
+"""From a model's output to samples, by a trained vocoder or by Griffin-Lim."""
 
 from pathlib import Path
 
@@ -7,7 +7,8 @@ from torch import Tensor
 from stretto.audio.griffin_lim import PHASE_ROUNDS, griffin_lim, magnitudes_from_log_mel
 from stretto.audio.settings import CONDITIONING, AudioSettings
 from stretto.errors import InputError
-from stretto.models.base import Spoken, Vocoder
+from stretto.models.base import Output, Request
+from stretto.models.families import names
 from stretto.voice.loading import Trained, load_trained
 
 # A full-scale sine is near 5.5. A barely trained model can stray so far above that exp() overflows.
@@ -38,9 +39,14 @@ def log_mel_range(*readers: AudioSettings) -> tuple[float, float]:
 
 
 def load_vocoder(path: Path, voice: Trained) -> Trained:
+    if voice.model.gives != "mels":
+        what = "a vocoder already" if voice.model.takes == "mels" else f"a {voice.family}, which makes its own samples"
+        raise InputError(f"{voice.run.path}: holds {what}. Leave out --vocoder, or give a voice that makes mels.")
     trained = load_trained(path, "latest", {})
-    if not isinstance(trained.model, Vocoder):
-        raise InputError(f"{path}: holds a {trained.family}, which is no vocoder. Train one with --model mb-melgan.")
+    if trained.model.takes != "mels":
+        raise InputError(
+            f"{path}: holds a {trained.family}, which is no vocoder. Train one with --model {names('mels', 'samples')}."
+        )
     lines, options = differing_features(voice.audio, trained.audio)
     if lines:
         raise InputError(
@@ -50,10 +56,11 @@ def load_vocoder(path: Path, voice: Trained) -> Trained:
     return trained
 
 
-def to_samples(spoken: Spoken, audio: AudioSettings, vocoder: Trained | None, rounds: int = PHASE_ROUNDS) -> Tensor:
+def to_samples(made: Output, audio: AudioSettings, vocoder: Trained | None, rounds: int = PHASE_ROUNDS) -> Tensor:
     if vocoder is not None:
-        assert isinstance(vocoder.model, Vocoder)
-        return vocoder.model.waveform(spoken.log_mel.clamp(*log_mel_range(audio, vocoder.audio)))
-    if spoken.log_magnitudes is not None:
-        return griffin_lim(spoken.log_magnitudes.clamp(*log_mel_range(audio)).exp(), audio, rounds)
-    return griffin_lim(magnitudes_from_log_mel(spoken.log_mel.clamp(*log_mel_range(audio)), audio), audio, rounds)
+        made = vocoder.model.synthesise(made.mels.clamp(*log_mel_range(audio, vocoder.audio)), Request(vocoder.step))
+    if made.samples is not None:
+        return made.samples
+    if made.log_magnitudes is not None:
+        return griffin_lim(made.log_magnitudes.clamp(*log_mel_range(audio)).exp(), audio, rounds)
+    return griffin_lim(magnitudes_from_log_mel(made.mels.clamp(*log_mel_range(audio)), audio), audio, rounds)

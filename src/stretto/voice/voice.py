@@ -12,7 +12,7 @@ import torch
 from stretto.audio.waveform import Samples, write_wav
 from stretto.errors import InputError
 from stretto.files import StrPath
-from stretto.models.base import AcousticModel
+from stretto.models.base import Request
 from stretto.text.normalise import normalise
 from stretto.text.phonemes import phonemise
 from stretto.text.sentences import check_length, split_sentences
@@ -44,7 +44,7 @@ class Voice:
     """Made by `Voice.load`. It speaks on the CPU."""
 
     def __init__(self, trained: Trained, vocoder: StrPath | None) -> None:
-        if not isinstance(trained.model, AcousticModel):
+        if trained.model.takes != "text":
             raise InputError(
                 f"{trained.run.path}: holds a vocoder, which reads no text. Give a voice's run, and this as --vocoder."
             )
@@ -105,12 +105,12 @@ class Voice:
 
     def _speak_sentence(self, sentence: str, tokens: list[int]) -> Samples:
         audio = self._trained.audio
-        spoken = self._model.speak(torch.tensor(tokens), self._trained.step)
+        spoken = self._model.synthesise(torch.tensor(tokens), Request(self._trained.step))
         if spoken.cut_off:
             log.warning(
                 "The decoder did not stop on %r, and was cut off at %.1f s. Train for longer, or try"
                 " --set model.windowing=true.",
                 sentence,
-                len(spoken.log_mel) * audio.hop_length / audio.sample_rate,
+                len(spoken.mels) * audio.hop_length / audio.sample_rate,
             )
         return to_samples(spoken, audio, self._vocoder).numpy()

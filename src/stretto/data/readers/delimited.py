@@ -54,16 +54,18 @@ def _is_one_cell(cell: str, separator: str, names_audio: Callable[[str], bool]) 
 
 def _first_row(lines: Sequence[str], separator: str, names_audio: Callable[[str], bool]) -> list[str]:
     """Its cells as written. A separator or a line break is text only inside a wholly quoted cell."""
-    for escape, strict in ((None, True), ("\\", False), (None, False)):  # doubled quotes, escaped ones, stray ones
-        reader = csv.reader(lines, delimiter=separator, escapechar=escape, strict=strict, skipinitialspace=True)
+    readings = []
+    for escape in (None, "\\"):  # quotes inside a cell are doubled, or escaped
+        reader = csv.reader(lines, delimiter=separator, escapechar=escape, skipinitialspace=True)
         with suppress(csv.Error):
             # csv finds where cells end. It drops their quotes and spaces, which may yet prove to be text.
             spans = [cell.count(separator) + 1 for cell in next(reader)]
             pieces = iter("\n".join(lines[: reader.line_num]).split(separator))
             cells = [separator.join(islice(pieces, span)) for span in spans]
             if all(_is_one_cell(cell, separator, names_audio) for cell in cells if separator in cell or "\n" in cell):
-                return cells
-    return lines[0].split(separator)
+                readings.append(cells)
+    # The wrong convention ends a quoted cell early.
+    return max(readings, key=lambda cells: len("".join(cells)), default=lines[0].split(separator))
 
 
 def _rows(lines: Sequence[str], separator: str, names_audio: Callable[[str], bool]) -> Iterator[tuple[int, list[str]]]:

@@ -30,7 +30,7 @@ def _current(key_map: KeyMap, phonemes: bool) -> list[str]:
         if not isinstance(listed, list) or not all(isinstance(symbol, str) for symbol in listed):
             raise key_map.invalid("characters.vocab_dict", "Give a list of symbols")
         names = {str(token): name for name, token in tokens.items() if token}
-        return [names.get(symbol, symbol * (len(symbol) == 1)) for symbol in listed]
+        return [names.get(symbol, symbol if len(symbol) == 1 else "") for symbol in listed]
     kind = key_map.name("characters.characters_class", "IPAPhonemes" if phonemes else "Graphemes")
     alphabet = key_map.text("characters.characters", "")
     if kind.endswith("ipaphonemes"):
@@ -70,7 +70,7 @@ def translate_vocabulary(key_map: KeyMap, version: Version, checkpoint: CoquiChe
     )
     candidates = current + old if version is Version.CURRENT else old + current
     if key_map.settings["text.blanks"]:  # a table that has no blank gives it the next id
-        candidates = [candidate + ["blank"] * ("blank" not in candidate) for candidate in candidates]
+        candidates = [candidate if "blank" in candidate else [*candidate, "blank"] for candidate in candidates]
     vocabulary = candidates[0] if checkpoint is None else _fitting(key_map, candidates, checkpoint)
 
     specials = [name for name in vocabulary if len(name) > 1 and name != "pad"]

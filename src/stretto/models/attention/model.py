@@ -1,19 +1,22 @@
 """Teacher forcing and synthesis, for a decoder that makes r frames at each step from the frames before."""
 
 from abc import abstractmethod
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from stretto.audio.settings import AudioSettings
+from stretto.errors import InputError
 from stretto.models.attention.settings import AttentionModelSettings
-from stretto.models.base import AcousticModel, Spoken
+from stretto.models.base import ExportGraph, Model, Output, Request
 from stretto.models.layers import Prenet
+from stretto.models.scaler import FeatureScaler
 from stretto.ops.common.ragged import length_mask
 from stretto.ops.tacotron2_decoder.module import Decoder
 from stretto.ops.tacotron_decoder.module import GruDecoder
+from stretto.text.symbols import Vocabulary
 
 
 class Prediction(NamedTuple):
@@ -25,13 +28,16 @@ class Prediction(NamedTuple):
     alignments: Tensor  # (batch, steps, tokens)
 
 
-class AttentionModel(AcousticModel):
+class AttentionModel(Model):
+    takes, gives = "text", "mels"
+    rows: ClassVar = {"symbols": ("embedding.weight",)}
     prenet: Prenet
     decoder: Decoder | GruDecoder
 
-    def __init__(self, settings: AttentionModelSettings, audio: AudioSettings, symbols: int) -> None:
-        super().__init__(settings, audio, symbols)
+    def __init__(self, settings: AttentionModelSettings, audio: AudioSettings, vocabulary: Vocabulary) -> None:
+        super().__init__(settings, audio, vocabulary)
         self.settings, self.bands = settings, audio.mel_bands
+        self.scaler = FeatureScaler(audio.mel_bands, settings)
 
     @abstractmethod
     def encode(self, tokens: Tensor, token_counts: Tensor) -> Tensor: ...
@@ -40,7 +46,7 @@ class AttentionModel(AcousticModel):
     def refine(self, coarse: Tensor, frame_counts: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def spoken(self, coarse: Tensor, refined: Tensor) -> Spoken:
+    def output(self, coarse: Tensor, refined: Tensor) -> Output:
         """One clip's scaled features as what a vocoder takes."""
 
     def _frames_seen(self, mels: Tensor, r: int, first_step: int, steps: int) -> Tensor:
@@ -60,15 +66,18 @@ class AttentionModel(AcousticModel):
         coarse = coarse * length_mask(frame_counts, frames)[..., None]
         return Prediction(coarse, self.refine(coarse, frame_counts), decoded.stop_logits, decoded.alignments)
 
-    def speak(self, tokens: Tensor, trained_steps: int) -> Spoken:
-        settings, cell = self.settings, self.decoder.cell
-        r = settings.r_at(max(trained_steps - 1, 0))
+    def synthesise(self, source: Tensor, request: Request) -> Output:
+        settings, cell, tokens = self.settings, self.decoder.cell, source
+        r, limit = (
+            settings.r_after(request.trained_steps),
+            request.max_frames or settings.max_frames_per_token * len(tokens),
+        )
         memory = self.encode(tokens[None], tokens.new_tensor([len(tokens)]))
         keys, state = cell.attention.keys(memory), cell.start(memory)
         positions = torch.arange(len(tokens), device=tokens.device)[None]
         visible, one_step = positions >= 0, positions[:, :1] == 0
         coarse, stopped = memory.new_zeros(1, 0, self.bands), False
-        for step in range(-(-settings.max_frames_per_token * len(tokens) // r)):
+        for step in range(-(-limit // r)):
             if settings.windowing:
                 peak = state.attention.weights.argmax()
                 visible = (positions >= peak - settings.window_back) & (positions <= peak + settings.window_ahead)
@@ -79,4 +88,12 @@ class AttentionModel(AcousticModel):
             if stopped := coarse.shape[1] >= len(tokens) and stop_logit.sigmoid().item() > settings.stop_threshold:
                 break
         refined = self.refine(coarse, tokens.new_tensor([coarse.shape[1]]))
-        return self.spoken(coarse[0], refined[0])._replace(cut_off=not stopped)
+        return self.output(coarse[0], refined[0])._replace(cut_off=not stopped)
+
+    def teacher_forced(self, tokens: Tensor, recorded: Tensor, trained_steps: int) -> Tensor:
+        r, mels = self.settings.r_after(trained_steps), self.scaler(recorded[None])
+        prediction = self(tokens[None], torch.tensor([len(tokens)]), mels, torch.tensor([len(recorded)]), r)
+        return self.output(prediction.coarse[0], prediction.refined[0]).mels
+
+    def export_graph(self, log_mel_range: tuple[float, float]) -> ExportGraph:
+        raise InputError("export is not offered for the Tacotrons, whose decoders loop a frame at a time")

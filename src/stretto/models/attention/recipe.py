@@ -1,8 +1,8 @@
 """What the Tacotrons' recipes share. Their phase is the reduction factor."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Collection, Iterator
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -17,9 +17,37 @@ from stretto.models.attention.settings import AttentionModelSettings
 from stretto.models.layers import diagonal_distance
 from stretto.ops.common.mixed_precision import widened
 from stretto.ops.common.ragged import length_mask
+from stretto.runs.checkpoints import Checkpoint
+from stretto.text.symbols import Vocabulary
 from stretto.training.recipe import Part, Recipe, Terms
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
+
+_DUE_GUIDED, _DUE_UNGUIDED = 5000, 20_000  # steps by which attention should have aligned
+_HIGH_R = 5
+SMALL = {
+    "model.r": 5,
+    "model.attention_size": 64,
+    "model.location_filters": 16,
+    "model.location_kernel": 15,
+    "train.steps": 10_000,
+    "train.frame_budget": 2400,
+    "train.coverage": 0.3,
+    "train.validate_every": 250,
+    "train.optimizer.kind": "muon",
+    "train.optimizer.lr": 5e-3,
+    "train.optimizer.weight_decay": 0.05,
+    "train.optimizer.warmup_steps": 30,
+}
+TINY = {
+    "model.r": 4,
+    "model.attention_size": 8,
+    "model.location_filters": 4,
+    "model.location_kernel": 7,
+    "train.steps": 100,
+    "train.frame_budget": 2000,
+    "train.optimizer.lr": 3e-3,
+}
 
 
 class AttentionTraining(TrainSettings):
@@ -51,18 +79,24 @@ def skipped_share(alignments: Tensor, step_counts: Tensor, token_counts: Tensor)
 
 
 class AttentionRecipe(Recipe):
+    model: AttentionModel
     train_settings = AttentionTraining
     model_type: ClassVar[type[AttentionModel]]
 
     def __init__(
-        self, model: AttentionModelSettings, train: AttentionTraining, audio: AudioSettings, symbols: int
+        self, model: AttentionModelSettings, train: AttentionTraining, audio: AudioSettings, vocabulary: Vocabulary
     ) -> None:
-        self.model, self.settings, self.audio = self.model_type(model, audio, symbols), train, audio
+        self.model, self.settings, self.audio = self.model_type(model, audio, vocabulary), train, audio
         self.parts = {"model": Part(self.model, train.optimizer)}
 
     @abstractmethod
     def errors(self, prediction: Prediction, mels: Tensor, batch: Batch) -> Terms:
         """Each spectrogram's error (batch, frames, bands), given the scaled `mels`."""
+
+    @classmethod
+    def fine_tuning(cls, model: Any, train: Any, checkpoint: Checkpoint, given: Collection[str]) -> dict[str, Any]:
+        r, widest = model.r_after(checkpoint.state.step), model.max_r
+        return {"model.r": widest, "model.r_schedule": [] if "model.r" in given or r == widest else [[0, r]]}
 
     def initialise(self, source: BatchSource) -> None:
         self.model.scaler.fit(source.sample_frames())
@@ -115,10 +149,21 @@ class AttentionRecipe(Recipe):
         clips = zip(prediction.alignments, batch.frame_counts.tolist(), batch.token_counts.tolist(), strict=True)
         return [weights[: -(-frames // phase), :tokens] for weights, frames, tokens in clips]
 
+    def alignment_advice(self, skips_tokens: bool, phase: int) -> tuple[int, list[str]]:
+        remedies = []
+        if not self.settings.guided_attention:
+            remedies.append("Resume with --set train.guided_attention=0.3 to pull it to the diagonal.")
+        if not self.settings.coverage and skips_tokens:
+            remedies.append("Resume with --set train.coverage=0.3 to stop it skipping tokens.")
+        if phase < _HIGH_R:
+            remedies.append(f"Start a new run with --set model.r={_HIGH_R}, which aligns sooner.")
+        remedies.append("Start a new run with --model glow-tts, which needs no attention.")
+        return _DUE_GUIDED if self.settings.guided_attention else _DUE_UNGUIDED, remedies
+
     def pictures(self, batch: Batch, phase: int) -> dict[str, Tensor]:
         prediction, _ = self._predict(batch, batch.frame_counts, phase)
         frames, tokens = int(batch.frame_counts[0]), int(batch.token_counts[0])
         return {
             "alignment": prediction.alignments[0, : -(-frames // phase), :tokens],
-            "mel": self.model.spoken(prediction.coarse[0, :frames], prediction.refined[0, :frames]).log_mel,
+            "mel": self.model.output(prediction.coarse[0, :frames], prediction.refined[0, :frames]).mels,
         }

@@ -3,14 +3,15 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from stretto.models.base import ModelSettings
+from stretto.models.scaler import ScaledModelSettings
 from stretto.models.sizes import Kernel, Rate, Width
 from stretto.ops.attention.reference import AttentionOptions
 
 Reduction = Annotated[int, Field(ge=1, le=64)]
+_LARGEST_R_SUGGESTED = 4
 
 
-class AttentionModelSettings(ModelSettings):
+class AttentionModelSettings(ScaledModelSettings):
     """What both Tacotrons have."""
 
     r: Reduction = Field(1, description="Frames predicted at each decoder step.")
@@ -47,6 +48,17 @@ class AttentionModelSettings(ModelSettings):
 
     def r_at(self, steps_done: int) -> int:
         return next((r for step, r in reversed(self.r_schedule) if step <= steps_done), self.r)
+
+    def r_after(self, trained_steps: int) -> int:
+        """That of the last step that was trained."""
+        return self.r_at(max(trained_steps - 1, 0))
+
+    def reduction_factor(self) -> int:
+        return self.r_at(0)
+
+    def faster(self) -> dict[str, Any]:
+        unscheduled: dict[str, Any] = {"r_schedule": ()} if self.r_schedule else {}
+        return {"r": 2 * self.r_at(0)} | unscheduled if 2 * self.r_at(0) <= _LARGEST_R_SUGGESTED else {}
 
     def lags(self, r: int) -> list[int]:
         """The frames that a step's prenet sees, counted back from the step's first."""

@@ -1,19 +1,21 @@
 import math
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
 from stretto.audio.settings import AudioSettings
-from stretto.models.base import AcousticModel, Spoken
+from stretto.models.base import ExportGraph, Model, Output, Request
 from stretto.models.glow_tts.encoder import TextEncoder
 from stretto.models.glow_tts.flat_start import SymbolMeans
 from stretto.models.glow_tts.flow import Flow
 from stretto.models.glow_tts.settings import GlowTtsSettings
 from stretto.models.glow_tts.synthesis import draw_latents, token_ends
+from stretto.models.scaler import FeatureScaler
 from stretto.ops.alignment_search.module import AlignmentSearch
 from stretto.ops.common.mixed_precision import in_fp32, tf32
 from stretto.ops.common.ragged import length_mask
+from stretto.text.symbols import Vocabulary
 
 
 class Fit(NamedTuple):
@@ -34,16 +36,25 @@ def _log_likelihoods(latents: Tensor, mean: Tensor, log_deviation: Tensor | None
     return latents @ (mean * precision).mT - 0.5 * latents.square() @ precision.mT - per_token
 
 
-class GlowTts(AcousticModel):
+class GlowTts(Model):
     settings_type = GlowTtsSettings
+    takes, gives, controls = "text", "mels", ("speed", "noise")
+    rows: ClassVar = {"symbols": ("encoder.embedding.weight", "symbol_means.sums", "symbol_means.frames")}
 
-    def __init__(self, settings: GlowTtsSettings, audio: AudioSettings, symbols: int) -> None:
-        super().__init__(settings, audio, symbols)
-        self.settings = settings
+    def __init__(self, settings: GlowTtsSettings, audio: AudioSettings, vocabulary: Vocabulary) -> None:
+        super().__init__(settings, audio, vocabulary)
+        self.settings, symbols = settings, len(vocabulary.symbols)
+        self.scaler = FeatureScaler(audio.mel_bands, settings)
         self.encoder = TextEncoder(settings, symbols, audio.mel_bands)
         self.flow = Flow(settings, audio.mel_bands)
         self.symbol_means = SymbolMeans(symbols, audio.mel_bands)
         self.search = AlignmentSearch()
+
+    @staticmethod
+    def recipe_type() -> Any:
+        from stretto.models.glow_tts.recipe import GlowTtsRecipe
+
+        return GlowTtsRecipe
 
     def whole_positions(self, mels: Tensor, frame_counts: Tensor) -> tuple[Tensor, Tensor]:
         """Scaled mels and their counts, without the last frames that do not fill a position of the flow."""
@@ -79,11 +90,26 @@ class GlowTts(AcousticModel):
         nats = ((cost.sum(2) * mask).sum() - log_determinant) / (frame_counts.sum() * bands)
         return Fit(nats + 0.5 * math.log(2 * math.pi), log_durations, durations)
 
-    def speak(self, tokens: Tensor, trained_steps: int) -> Spoken:
-        settings = self.settings
-        mean, log_deviation, log_durations = self.encoder(tokens[None], self.scaler.mean.new_ones(1, len(tokens), 1))
-        ends = token_ends(log_durations[0], settings.speed, settings)
-        latents = draw_latents(mean, log_deviation, ends, settings.noise)
-        return Spoken(
-            self.scaler.restore(self.flow.inverse(latents, torch.ones_like(latents[..., 0], dtype=torch.bool))[0])
-        )
+    def encode(self, tokens: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
+        """One sentence (1, tokens), with no padding."""
+        return self.encoder(tokens, torch.ones_like(tokens, dtype=self.scaler.mean.dtype)[..., None])
+
+    def decode(self, latents: Tensor) -> Tensor:
+        return self.scaler.restore(self.flow.inverse(latents, torch.ones_like(latents[..., 0], dtype=torch.bool)))
+
+    def synthesise(self, source: Tensor, request: Request) -> Output:
+        mean, log_deviation, log_durations = self.encode(source[None])
+        ends = token_ends(log_durations[0], self.settings.speed, self.settings)
+        return Output(self.decode(draw_latents(mean, log_deviation, ends, self.settings.noise))[0])
+
+    def teacher_forced(self, tokens: Tensor, recorded: Tensor, trained_steps: int) -> Tensor:
+        """It speaks as usual, but with the durations that alignment search finds in the recording."""
+        fit = self(tokens[None], torch.tensor([len(tokens)]), recorded[None], torch.tensor([len(recorded)]), False)
+        mean, log_deviation, _ = self.encode(tokens[None])
+        made = self.decode(draw_latents(mean, log_deviation, fit.durations[0].long().cumsum(0), self.settings.noise))[0]
+        return torch.cat([made, recorded[len(made) :]])  # the last frames may not fill a position of the flow
+
+    def export_graph(self, log_mel_range: tuple[float, float]) -> ExportGraph:
+        from stretto.models.glow_tts.export import GlowTtsGraph
+
+        return GlowTtsGraph(self, log_mel_range)

@@ -1,6 +1,6 @@
 """Glow-TTS's losses and sizes. Its phase says whether the alignment still comes from the flat start."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, ClassVar
 
 import torch
@@ -10,10 +10,13 @@ from torch.nn import functional as F
 
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import Batch, BatchSource, Lengths
+from stretto.models.base import Request
 from stretto.models.glow_tts.model import GlowTts
 from stretto.models.glow_tts.settings import GlowTtsSettings
 from stretto.ops.common.mixed_precision import widened
 from stretto.ops.common.ragged import length_mask
+from stretto.runs.checkpoints import Checkpoint
+from stretto.text.symbols import Vocabulary
 from stretto.training.recipe import Part, Recipe, Terms
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
@@ -27,7 +30,7 @@ class GlowTtsTraining(TrainSettings):
 
 
 class GlowTtsRecipe(Recipe):
-    model_settings = GlowTtsSettings
+    model: GlowTts
     train_settings = GlowTtsTraining
     sizes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "base": {
@@ -67,9 +70,15 @@ class GlowTtsRecipe(Recipe):
         },
     }
 
-    def __init__(self, model: GlowTtsSettings, train: GlowTtsTraining, audio: AudioSettings, symbols: int) -> None:
-        self.model, self.settings = GlowTts(model, audio, symbols), train
+    def __init__(
+        self, model: GlowTtsSettings, train: GlowTtsTraining, audio: AudioSettings, vocabulary: Vocabulary
+    ) -> None:
+        self.model, self.settings = GlowTts(model, audio, vocabulary), train
         self.parts = {"model": Part(self.model, train.optimizer)}
+
+    @classmethod
+    def fine_tuning(cls, model: Any, train: Any, checkpoint: Checkpoint, given: Collection[str]) -> dict[str, Any]:
+        return {"train.flat_start_steps": 0}
 
     def initialise(self, source: BatchSource) -> None:
         frames = source.sample_frames()
@@ -96,5 +105,5 @@ class GlowTtsRecipe(Recipe):
         tokens = int(batch.token_counts[0])
         return {
             "alignment": F.one_hot(torch.repeat_interleave(fit.durations[0, :tokens].long()), tokens),
-            "mel": self.model.speak(batch.tokens[0, :tokens], 0).log_mel,
+            "mel": self.model.synthesise(batch.tokens[0, :tokens], Request()).mels,
         }

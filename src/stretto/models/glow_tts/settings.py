@@ -3,11 +3,11 @@ from typing import ClassVar, Self
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from stretto.audio.settings import AudioSettings
-from stretto.models.base import ModelSettings
+from stretto.models.scaler import ScaledModelSettings
 from stretto.models.sizes import Depth, Kernel, Rate, Width
 
 
-class GlowTtsSettings(ModelSettings):
+class GlowTtsSettings(ScaledModelSettings):
     """The defaults are the published size."""
 
     encoder_size: Width = Field(192, description="Width of the embedding and the transformer.")

@@ -1,17 +1,21 @@
 """Mels to audio. Sequences are (batch, length, channels)."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from stretto.audio.pqmf import Pqmf
 from stretto.audio.settings import AudioSettings
-from stretto.models.base import Vocoder
+from stretto.models.base import ExportGraph, Model, Output, Request
 from stretto.models.mb_melgan.settings import MbMelGanSettings
+from stretto.models.scaler import FeatureScaler
 from stretto.ops.common.mixed_precision import lowered, no_autocast, widened
 from stretto.ops.conv.module import SequenceConv, Upsample
 from stretto.ops.dense.module import Dense
 from stretto.ops.leaky_relu.module import Leaky, LeakyReflect
 from stretto.ops.weight_norm.module import weight_norm
+from stretto.text.symbols import Vocabulary
 
 SLOPE = 0.2
 
@@ -35,12 +39,14 @@ class ResidualLayer(nn.Module):
         return self.shortcut(x) + self.mix(self.activation(self.dilated(self.pad(x))))
 
 
-class MbMelGan(Vocoder):
+class MbMelGan(Model):
     settings_type = MbMelGanSettings
+    takes, gives = "mels", "samples"
 
-    def __init__(self, settings: MbMelGanSettings, audio: AudioSettings, symbols: int) -> None:
-        super().__init__(settings, audio, symbols)
+    def __init__(self, settings: MbMelGanSettings, audio: AudioSettings, vocabulary: Vocabulary) -> None:
+        super().__init__(settings, audio, vocabulary)
         self.settings, self.hop = settings, audio.hop_length
+        self.scaler = FeatureScaler(audio.mel_bands, settings)
         width, kernel, stack_kernel = settings.channels, settings.kernel, settings.stack_kernel
         layers = [LeakyReflect(kernel // 2, 1.0), SequenceConv(audio.mel_bands, width, kernel, padded=False)]
         self.layers = nn.Sequential(*layers)
@@ -56,6 +62,12 @@ class MbMelGan(Vocoder):
             with_weight_norm(self.layers)
         self.pqmf = Pqmf(settings.sub_bands)
 
+    @staticmethod
+    def recipe_type() -> Any:
+        from stretto.models.mb_melgan.recipe import MbMelGanRecipe
+
+        return MbMelGanRecipe
+
     def forward(self, log_mels: Tensor) -> Tensor:
         """(batch, frames, mel bands) -> sub-bands (batch, bands, frames * hop / bands)."""
         *body, last = self.layers
@@ -65,7 +77,24 @@ class MbMelGan(Vocoder):
         with no_autocast(x):  # bf16 would leave the audio 8 bits
             return torch.tanh(last(widened(x))).mT
 
-    def waveform(self, log_mel: Tensor) -> Tensor:
-        frames = len(log_mel)
-        padded = torch.cat([log_mel, log_mel[-1:].expand(max(self.settings.min_frames - frames, 0), -1)])
-        return self.pqmf.join(self(padded[None]))[0, : frames * self.hop]
+    def waveform(self, log_mels: Tensor) -> Tensor:
+        """(batch, frames, mel bands) -> (batch, frames * hop). The last frame repeats if too few can reflect."""
+        frames = log_mels.shape[1]
+        wanted = torch.arange(torch.sym_max(frames, self.settings.min_frames), device=log_mels.device)
+        return self.pqmf.join(self(log_mels.index_select(1, wanted.clamp(max=frames - 1))))[:, : frames * self.hop]
+
+    def synthesise(self, source: Tensor, request: Request) -> Output:
+        return Output(samples=self.waveform(source[None])[0])
+
+    def export_graph(self, log_mel_range: tuple[float, float]) -> ExportGraph:
+        return _Graph(self, log_mel_range)
+
+
+class _Graph(ExportGraph):
+    def __init__(self, model: MbMelGan, bounds: tuple[float, float]) -> None:
+        super().__init__()
+        self.model, self.bounds = model, bounds
+        self.example_length += model.settings.min_frames
+
+    def forward(self, log_mel: Tensor) -> Tensor:
+        return self.model.waveform(log_mel.clamp(*self.bounds))

@@ -1,9 +1,8 @@
 """Multi-band MelGAN's losses and sizes. Its phase says whether the discriminator is on."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, ClassVar
 
-import torch
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt
 from torch import Tensor
 
@@ -11,6 +10,7 @@ from stretto.audio.features import log_mel
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.data.dataset import Needs
+from stretto.models.adversarial import discriminator_terms, generator_terms
 from stretto.models.mb_melgan.discriminator import FIRST_KERNEL, Discriminator
 from stretto.models.mb_melgan.model import MbMelGan
 from stretto.models.mb_melgan.settings import MbMelGanSettings
@@ -18,6 +18,8 @@ from stretto.ops.common.mixed_precision import widened
 from stretto.ops.common.tuned import Tunable
 from stretto.ops.spectral_loss.module import SpectralLoss
 from stretto.ops.spectral_loss.reference import Resolution
+from stretto.runs.checkpoints import Checkpoint
+from stretto.text.symbols import Vocabulary
 from stretto.training.recipe import Part, Recipe, Terms
 from stretto.training.schedule import Position
 from stretto.training.settings import OptimizerSettings, TrainSettings
@@ -63,17 +65,7 @@ def _both_optimizers(**settings: Any) -> dict[str, Any]:
     return {f"train.{table}.{key}": value for table in tables for key, value in settings.items()}
 
 
-def _mean(losses: Iterable[Tensor]) -> Tensor:
-    return torch.stack(list(losses)).mean()
-
-
-def _distance(ours: Tensor, theirs: Tensor) -> Tensor:
-    """Summed in fp32, without an fp32 copy of half-precision features."""
-    return (ours - theirs).abs().mean(dtype=torch.promote_types(ours.dtype, torch.float32))
-
-
 class MbMelGanRecipe(Recipe):
-    model_settings = MbMelGanSettings
     train_settings = MbMelGanTraining
     needs = Needs(text=False, waveforms=True)
     sizes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
@@ -116,13 +108,23 @@ class MbMelGanRecipe(Recipe):
         },
     }
 
-    def __init__(self, model: MbMelGanSettings, train: MbMelGanTraining, audio: AudioSettings, symbols: int) -> None:
-        self.generator, self.discriminator = MbMelGan(model, audio, symbols), Discriminator(model)
+    def __init__(
+        self, model: MbMelGanSettings, train: MbMelGanTraining, audio: AudioSettings, vocabulary: Vocabulary
+    ) -> None:
+        self.model = self.generator = MbMelGan(model, audio, vocabulary)
+        self.discriminator = Discriminator(model)
         self.settings, self.audio, self.segment_frames = train, audio, train.segment_frames
         self.full_band_loss, self.sub_band_loss = SpectralLoss(train.full_band_stft), SpectralLoss(train.sub_band_stft)
         self.parts = {
             "model": Part(self.generator, train.optimizer, makes_audio=True),
             "discriminator": Part(self.discriminator, train.discriminator_optimizer),
+        }
+
+    @classmethod
+    def fine_tuning(cls, model: Any, train: Any, checkpoint: Checkpoint, given: Collection[str]) -> dict[str, Any]:
+        started = any(tensor.any() for tensor in checkpoint.tensors("optimizer/discriminator/").values())
+        return {
+            "train.discriminator_start": 0 if started else max(train.discriminator_start - checkpoint.state.step, 0)
         }
 
     def initialise(self, source: BatchSource) -> None:
@@ -139,48 +141,24 @@ class MbMelGanRecipe(Recipe):
         return late or position.steps_done >= self.settings.discriminator_start
 
     def losses(self, batch: Batch, phase: bool) -> Iterator[tuple[str, Terms]]:
-        settings, pqmf, real = self.settings, self.generator.pqmf, batch.waveforms
+        settings, pqmf, real, judge = self.settings, self.generator.pqmf, batch.waveforms, self.parts["discriminator"]
         with self.parts["model"].autocast():
             made_bands = widened(self.generator(batch.mels))
         made = pqmf.join(made_bands)
         if phase:
-            yield "discriminator", self._discriminator_terms(made.detach(), real)
+            yield "discriminator", discriminator_terms(judge, made.detach(), real)
         rows = made_bands.flatten(0, 1), pqmf.split(real).flatten(0, 1)
         terms = {
             "full_band": settings.full_band_weight * self.full_band_loss(made, real),
             "sub_band": settings.sub_band_weight * self.sub_band_loss(*rows),
         }
-        yield "model", terms | (self._adversarial_terms(made, real) if phase else {})
-
-    def _judge(self, samples: Tensor) -> list[list[Tensor]]:
-        with self.parts["discriminator"].autocast():
-            return self.discriminator(samples)
-
-    def _discriminator_terms(self, made: Tensor, real: Tensor) -> Terms:
-        scores = [widened(features[-1]).chunk(2) for features in self._judge(torch.cat([made, real]))]
-        return {
-            "fake": _mean(of_made.square().mean() for of_made, _ in scores),
-            "real": _mean((of_real - 1).square().mean() for _, of_real in scores),
-        }
-
-    def _adversarial_terms(self, made: Tensor, real: Tensor) -> Terms:
-        # Frozen, so that the generator's update forms no gradients of the discriminator's weights.
-        self.discriminator.requires_grad_(False)
-        try:
-            ours = self._judge(made)
-            theirs = self._judge(real) if self.settings.feature_weight else []
-        finally:
-            self.discriminator.requires_grad_(True)
-        fooling = _mean((widened(features[-1]) - 1).square().mean() for features in ours)
-        terms = {"adversarial": self.settings.adversarial_weight * fooling}
-        if theirs:
-            pairs = (pair for scale in zip(ours, theirs, strict=True) for pair in zip(*scale, strict=True))
-            terms["features"] = self.settings.feature_weight * _mean(_distance(*pair) for pair in pairs)
-        return terms
+        if phase:
+            terms |= generator_terms(judge, made, real, settings.adversarial_weight, settings.feature_weight)
+        yield "model", terms
 
     def score(self, losses: Mapping[str, float]) -> float:
         # The adversarial terms move with the discriminator, and are absent before it starts.
         return losses["full_band_loss"] + losses["sub_band_loss"]
 
     def pictures(self, batch: Batch, phase: bool) -> dict[str, Tensor]:
-        return {"mel": log_mel(self.generator.waveform(batch.mels[0]), self.audio)}
+        return {"mel": log_mel(self.generator.waveform(batch.mels[:1])[0], self.audio)}

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from stretto.audio.settings import AudioSettings
-from stretto.models.base import ModelSettings
+from stretto.models.scaler import ScaledModelSettings
 from stretto.models.sizes import Depth, Kernel, Width
 
 Factors = Annotated[tuple[Annotated[int, Field(ge=2, le=64)], ...], Field(min_length=1, max_length=8)]
@@ -27,7 +27,7 @@ def _even_factors(number: int, count: int) -> list[int]:
     return sorted((factor for factor in factors if factor > 1), reverse=True)
 
 
-class MbMelGanSettings(ModelSettings):
+class MbMelGanSettings(ScaledModelSettings):
     """The defaults are the published size."""
 
     sub_bands: int = Field(4, ge=2, le=16, description="Bands that the generator makes, each at a lower rate.")
@@ -63,7 +63,8 @@ class MbMelGanSettings(ModelSettings):
         for bands in (self.sub_bands, *range(2, 17)):
             factors = _even_factors(hop // bands, len(self.upsampling))
             if hop % bands == 0 and factors and factors[0] <= 64:
-                remedy = f"'model.upsampling={factors}'" + f" --set model.sub_bands={bands}" * (bands != self.sub_bands)
+                remedy = f"'model.upsampling={factors}'"
+                remedy += "" if bands == self.sub_bands else f" --set model.sub_bands={bands}"
                 break
         return (
             f"model.upsampling {list(self.upsampling)} with {self.sub_bands} sub-bands makes {made} samples a frame,"

@@ -1,9 +1,12 @@
+from typing import Any
+
 from torch import Tensor, nn
 
 from stretto.audio.settings import AudioSettings
 from stretto.models.attention.model import AttentionModel
-from stretto.models.base import FeatureScaler, Spoken
+from stretto.models.base import Output
 from stretto.models.layers import Prenet
+from stretto.models.scaler import FeatureScaler
 from stretto.models.tacotron.cbhg import Cbhg
 from stretto.models.tacotron.settings import TacotronSettings
 from stretto.ops.common.mixed_precision import widened
@@ -11,16 +14,16 @@ from stretto.ops.common.ragged import length_mask
 from stretto.ops.dense.module import Dense
 from stretto.ops.tacotron_decoder.module import GruDecoder
 from stretto.ops.tacotron_decoder.reference import GruDecoderOptions
-from stretto.text.symbols import PAD
+from stretto.text.symbols import PAD, Vocabulary
 
 
 class Tacotron(AttentionModel):
     settings_type = TacotronSettings
 
-    def __init__(self, settings: TacotronSettings, audio: AudioSettings, symbols: int) -> None:
-        super().__init__(settings, audio, symbols)
+    def __init__(self, settings: TacotronSettings, audio: AudioSettings, vocabulary: Vocabulary) -> None:
+        super().__init__(settings, audio, vocabulary)
         size, post, bins = settings.encoder_size, settings.postnet_size, audio.fft_size // 2 + 1
-        self.embedding = nn.Embedding(symbols, 2 * size, padding_idx=PAD)
+        self.embedding = nn.Embedding(len(vocabulary.symbols), 2 * size, padding_idx=PAD)
         self.embedding.weight.data.mul_(0.3)
         self.encoder_prenet = Prenet([2 * size, 2 * size, size], settings.encoder_dropout, bias=True)
         self.encoder = Cbhg(size, size, settings.encoder_bank, size, settings.highways)
@@ -46,6 +49,12 @@ class Tacotron(AttentionModel):
         self.to_bins = Dense(2 * post, bins)
         self.bin_scaler = FeatureScaler(bins, settings)
 
+    @staticmethod
+    def recipe_type() -> Any:
+        from stretto.models.tacotron.recipe import TacotronRecipe
+
+        return TacotronRecipe
+
     def encode(self, tokens: Tensor, token_counts: Tensor) -> Tensor:
         mask = length_mask(token_counts, tokens.shape[1])
         return self.encoder(self.encoder_prenet(self.embedding(tokens), mask) * mask[..., None], token_counts)
@@ -54,5 +63,5 @@ class Tacotron(AttentionModel):
         bins = self.to_bins(self.postnet(coarse, frame_counts))
         return widened(bins * length_mask(frame_counts, coarse.shape[1])[..., None])
 
-    def spoken(self, coarse: Tensor, refined: Tensor) -> Spoken:
-        return Spoken(self.scaler.restore(coarse), log_magnitudes=self.bin_scaler.restore(refined))
+    def output(self, coarse: Tensor, refined: Tensor) -> Output:
+        return Output(self.scaler.restore(coarse), log_magnitudes=self.bin_scaler.restore(refined))

@@ -1,10 +1,11 @@
 from itertools import pairwise
+from typing import Any
 
 from torch import Tensor, nn
 
 from stretto.audio.settings import AudioSettings
 from stretto.models.attention.model import AttentionModel
-from stretto.models.base import Spoken
+from stretto.models.base import Output
 from stretto.models.layers import ConvBlock, Prenet
 from stretto.models.tacotron2.settings import Tacotron2Settings
 from stretto.ops.common.dropout import Dropout
@@ -12,16 +13,16 @@ from stretto.ops.common.ragged import length_mask
 from stretto.ops.rnn.module import Bidirectional
 from stretto.ops.tacotron2_decoder.module import Decoder
 from stretto.ops.tacotron2_decoder.reference import DecoderOptions
-from stretto.text.symbols import PAD
+from stretto.text.symbols import PAD, Vocabulary
 
 
 class Tacotron2(AttentionModel):
     settings_type = Tacotron2Settings
 
-    def __init__(self, settings: Tacotron2Settings, audio: AudioSettings, symbols: int) -> None:
-        super().__init__(settings, audio, symbols)
+    def __init__(self, settings: Tacotron2Settings, audio: AudioSettings, vocabulary: Vocabulary) -> None:
+        super().__init__(settings, audio, vocabulary)
         width, kernel, dropout = settings.encoder_size, settings.kernel, settings.conv_dropout
-        self.embedding = nn.Embedding(symbols, width, padding_idx=PAD)
+        self.embedding = nn.Embedding(len(vocabulary.symbols), width, padding_idx=PAD)
         self.embedding_dropout = Dropout(settings.embedding_dropout)
         self.encoder_convs = nn.ModuleList(
             ConvBlock(width, width, kernel, "relu", dropout) for _ in range(settings.encoder_layers)
@@ -54,6 +55,12 @@ class Tacotron2(AttentionModel):
             for depth, (inputs, outputs) in enumerate(pairwise(sizes), 1)
         )
 
+    @staticmethod
+    def recipe_type() -> Any:
+        from stretto.models.tacotron2.recipe import Tacotron2Recipe
+
+        return Tacotron2Recipe
+
     def encode(self, tokens: Tensor, token_counts: Tensor) -> Tensor:
         mask = length_mask(token_counts, tokens.shape[1])
         x = self.embedding_dropout(self.embedding(tokens)) * mask[..., None]
@@ -67,5 +74,5 @@ class Tacotron2(AttentionModel):
             residual = block(residual, mask)
         return coarse + residual
 
-    def spoken(self, coarse: Tensor, refined: Tensor) -> Spoken:
-        return Spoken(self.scaler.restore(refined))
+    def output(self, coarse: Tensor, refined: Tensor) -> Output:
+        return Output(self.scaler.restore(refined))

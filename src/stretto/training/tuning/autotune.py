@@ -46,7 +46,7 @@ def timings(tunable: Tunable, device: torch.device) -> tuple[dict[str, float], s
 
 
 def autotune(tunables: Sequence[Tunable], device: torch.device, earlier: Mapping[str, str]) -> dict[str, str]:
-    """Adopt and return each winner. Those in `earlier` stand if they were for this machine."""
+    """Return each one's winner. Those in `earlier` stand if they were for this machine."""
     choices = {}
     for tunable in tunables:
         key = _key(tunable, device)
@@ -57,6 +57,5 @@ def autotune(tunables: Sequence[Tunable], device: torch.device, earlier: Mapping
             winner = next(name for name in tunable.trials if times[name] * _CLEAR_WIN <= min(times.values()))
             evidence = f"{source}: " + ", ".join(f"{name} {1000 * seconds:.1f} ms" for name, seconds in times.items())
         log.info("%s: using %s (%s).", tunable.name, winner, evidence)
-        tunable.adopt(winner)
         choices[key] = winner
     return choices

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import torch
 from torch import Tensor
@@ -13,12 +12,11 @@ from stretto.errors import StrettoError
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import Ranks
 from stretto.ranks.launcher import launch
-from stretto.training.cuda_graphs import CudaRecorder, Recorder
 from stretto.training.recipe import Recipe
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
-from stretto.training.step import Stepper
-from stretto.training.tuning.paths import REFERENCE, CheckFailure, StepPath
+from stretto.training.step import REFERENCE, Execution, StepPath, Stepper
+from stretto.training.tuning.paths import CheckFailure
 
 log = logging.getLogger(__name__)
 
@@ -56,32 +54,25 @@ def _objection(found: Mapping[str, float], allowance: Mapping[str, float], again
 @dataclass(frozen=True)
 class Check:
     build: Callable[[], Recipe]
-    weights: Mapping[str, Mapping[str, Tensor]]  # of each part
-    precisions: Mapping[str, torch.dtype]
+    weights: Mapping[str, Tensor]
+    execution: Execution  # its path is replaced by each that is tried
     batch: Batch
     device: torch.device
-    implementations: Sequence[str]  # the winner of each of the recipe's tunables, in their order
-    recorder: Callable[[], Recorder] = CudaRecorder
 
     def _stepper(self, path: StepPath, half: bool) -> Stepper:
         recipe, random = self.build(), torch.Generator().manual_seed(0)
-        for name, part in recipe.parts.items():
-            part.module.load_state_dict(self.weights[name])
+        for name, tensor in recipe.weights().items():
+            tensor.copy_(self.weights[name])
+        for part in recipe.parts.values():
             for parameter in part.module.parameters():
                 if not parameter.any():  # a layer that starts at zero would hide all that is before it
                     parameter.detach().normal_(std=0.02, generator=random)
-            part.precision = self.precisions[name] if half else torch.float32
             # The first moment is then a multiple of the gradient, and a GAN's second turn sees the same weights.
             part.optimizer = part.optimizer.model_copy(
                 update={"lr": 1e-12, "clip_norm": 0, "weight_decay": 0, "milestones": ()}
             )
-        stepper = Stepper(recipe, TrainSettings(steps=1), self.device)
-        recipe.use_tuned_paths(path.tuned, path.kernels)
-        for tunable, winner in zip(chain(*recipe.tunables(1).values()), self.implementations, strict=True):
-            tunable.adopt(winner)
-        if path.graphs:
-            stepper.use_graphs(self.recorder())
-        return stepper
+        execution = replace(self.execution, path=path, precisions=self.execution.precisions if half else {})
+        return Stepper(recipe, TrainSettings(steps=1), self.device, execution)
 
     def _results(self, path: StepPath, half: bool, position: Position, batches: Sequence[Batch]) -> Results:
         stepper = self._stepper(path, half)
@@ -89,7 +80,7 @@ class Check:
         with tf32(half):
             for batch in batches:
                 before = {name: value.clone() for name, value in tensors.items() if "loss_scale" not in name}
-                for _ in range(1 + scaled * _MAX_OVERFLOWS):
+                for _ in range(1 + _MAX_OVERFLOWS if scaled else 1):
                     if (result := stepper.step([batch], position)).applied:
                         break
                     for name, value in before.items():  # a GAN's other part may have been updated
@@ -98,8 +89,7 @@ class Check:
                     raise StrettoError(f"the {path}'s gradient is not finite")
         if path.graphs and stepper.graphs is None:
             raise StrettoError("the step cannot be captured")
-        losses = {name: value for name, value in result.values.items() if name.endswith("loss")}
-        return losses | {name: value for name, value in tensors.items() if name.endswith(_GRADIENT)}
+        return result.losses | {name: value for name, value in tensors.items() if name.endswith(_GRADIENT)}
 
     def _wrong_gradients(self, path: StepPath, position: Position) -> str | None:
         exact = self._results(REFERENCE, False, position, [self.batch])
@@ -107,7 +97,7 @@ class Check:
             errors(self._results(path, False, position, [self.batch]), exact), {}, "the reference's"
         ):
             return cause
-        if set(self.precisions.values()) == {torch.float32}:
+        if set(self.execution.precisions.values()) <= {torch.float32}:
             return None
         ours, plain = (errors(self._results(each, True, position, [self.batch]), exact) for each in (path, REFERENCE))
         typical = float(torch.tensor(list(plain.values())).quantile(0.9))
@@ -124,8 +114,8 @@ class Check:
         return _objection(errors(replayed, eager), allowance, "the same step's without a graph")
 
     def __call__(self, path: StepPath) -> CheckFailure | None:
-        stages = [(self._wrong_gradients, path._replace(graphs=False))] + [(self._wrong_replay, path)] * path.graphs
-        for compare, tried in stages:
+        stages = [(self._wrong_gradients, path._replace(graphs=False)), (self._wrong_replay, path)]
+        for compare, tried in stages if path.graphs else stages[:1]:
             try:
                 causes = (compare(tried, position) for position in self.build().first_and_last_phases())
                 cause = next(filter(None, causes), None)

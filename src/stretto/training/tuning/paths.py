@@ -10,21 +10,11 @@ import torch
 from stretto.data.cache.locations import cache_path, read_index, write_index
 from stretto.ranks.group import own_log
 from stretto.training.settings import TrainSettings
+from stretto.training.step import FUSED, REFERENCE, StepPath
 from stretto.training.tuning.device import hardware
 from stretto.version import VERSION
 
 log = logging.getLogger(__name__)
-
-
-class StepPath(NamedTuple):
-    tuned: bool
-    kernels: bool = False
-    graphs: bool = False
-
-    def __str__(self) -> str:
-        if not self.tuned:
-            return "reference path"
-        return f"tuned ({'Triton kernels' if self.kernels else 'fused'}{', CUDA graphs' * self.graphs}) path"
 
 
 class CheckFailure(NamedTuple):
@@ -32,14 +22,11 @@ class CheckFailure(NamedTuple):
     holds_without_graphs: bool
 
 
-REFERENCE = StepPath(tuned=False)
-
-
 def candidates(settings: TrainSettings, device: torch.device) -> list[StepPath]:
     if settings.reference:
         return [REFERENCE]
     if device.type != "cuda":
-        return [StepPath(tuned=True)]
+        return [FUSED]
     kernels, graphs = ([True, False] if allowed else [False] for allowed in (settings.kernels, settings.graphs))
     return [
         *(StepPath(True, with_kernels, with_graphs) for with_kernels in kernels for with_graphs in graphs),

@@ -1,0 +1,111 @@
+"""Models as ONNX graphs. It needs the `export` extra."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.nn.utils import parametrize
+
+from stretto.errors import InputError
+from stretto.ops.common.tuned import set_tuned
+from stretto.text.symbols import SymbolTable
+from stretto.voice.loading import Trained
+from stretto.voice.vocoding import log_mel_range
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+FORMAT_VERSION = 1
+_OPSET = 18
+# The name of each kind of tensor, and of its second dimension, which may have any size.
+_NAMES = {"text": ("tokens", "length"), "mels": ("log_mel", "frames"), "samples": ("samples", "time")}
+
+
+@contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    """It warns of its own deprecations, and of operators from packages that are not installed."""
+    loggers = {
+        logging.getLogger(name): logging.getLogger(name).level for name in ("torch.onnx", "onnx_ir", "onnxscript")
+    }
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.ERROR)
+        with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        for logger, level in loggers.items():
+            logger.setLevel(level)
+
+
+def trace(trained: Trained) -> "ModelProto":
+    """This leaves the model fit for nothing else."""
+    model = trained.model
+    set_tuned(model, False)
+    for module in list(model.modules()):
+        if parametrize.is_parametrized(module, "weight"):
+            parametrize.remove_parametrizations(module, "weight")
+    try:
+        graph = model.export_graph(log_mel_range(trained.audio)).eval()
+    except InputError as error:
+        raise InputError(
+            f"{trained.run.path}: holds a {trained.family}, and {error}. It speaks with 'stretto speak'."
+        ) from None
+    if not (find_spec("onnx") and find_spec("onnxscript")):
+        raise InputError("Export needs onnx and onnxscript. Install Stretto with its extra: pip install '.[export]'")
+    source = torch.zeros(1, graph.example_length, trained.audio.mel_bands)
+    (source_name, source_axis), (output_name, output_axis) = _NAMES[model.takes], _NAMES[model.gives]
+    inputs = {source_name: source[..., 0].long() if model.takes == "text" else source}
+    inputs |= {name: torch.ones(1) for name in model.controls}
+    with _quiet_exporter():
+        program = torch.onnx.export(
+            graph,
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=[output_name],
+            dynamic_shapes=({1: torch.export.Dim.DYNAMIC}, *(None for _ in model.controls)),
+            opset_version=_OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    proto = program.model_proto
+    for node in proto.graph.node:
+        node.ClearField("metadata_props")  # stack traces, with this machine's paths
+    proto.graph.ClearField("value_info")
+    for value, axis in [(proto.graph.input[0], source_axis), (proto.graph.output[0], output_axis)]:
+        value.type.tensor_type.shape.dim[1].dim_param = axis
+    return proto
+
+
+def join(acoustic: "ModelProto", vocoder: "ModelProto") -> "ModelProto":
+    from onnx import compose
+
+    vocoder = compose.add_prefix(vocoder, "vocoder.", rename_inputs=False, rename_outputs=False)
+    vocoder = compose.add_prefix(vocoder, "_", rename_edges=False, rename_outputs=False, rename_initializers=False)
+    for model in (acoustic, vocoder):
+        model.ClearField("metadata_props")
+    return compose.merge_models(acoustic, vocoder, [("log_mel", vocoder.graph.input[0].name)])
+
+
+def describe(proto: "ModelProto", first: Trained, *others: Trained) -> dict[str, Any]:
+    """How to feed the graph of these models."""
+    description = {
+        "format_version": FORMAT_VERSION,
+        "models": [trained.family for trained in (first, *others)],
+        "inputs": [value.name for value in proto.graph.input],
+        "output": proto.graph.output[0].name,
+        "audio": first.audio.model_dump(mode="json") | {"mel_max_hz": first.audio.mel_top_hz},
+    }
+    if first.model.takes != "text":
+        return description
+    ids = SymbolTable(first.text).ids
+    return description | {
+        "symbols": {symbol: index for symbol, index in ids.items() if len(symbol) == 1},
+        "special_tokens": {name: index for name, index in ids.items() if len(name) > 1},
+        "text": first.text.model_dump(mode="json", exclude={"symbols", "special_tokens"}),
+        "defaults": {name: getattr(first.settings, name) for name in first.model.controls},
+    }
