@@ -93,11 +93,11 @@ def test_other_settings_get_other_features(corpus):
 def test_phonemes_are_cached_and_follow_an_edited_transcript(corpus, monkeypatch):
     load(corpus, "en-us")
     asked, original = [], spelling.phonemise
-    monkeypatch.setattr(spelling, "phonemise", lambda texts, voice: asked.extend(texts) or original(texts, voice))
+    monkeypatch.setattr(spelling, "phonemise", lambda texts, text: asked.extend(texts) or original(texts, text))
     metadata = corpus / "metadata.csv"
     metadata.write_text(metadata.read_text().replace("A red hen.", "Hello."))
     assert load(corpus, "en-us").examples[0].spelling == "həlˈoʊ."
-    assert asked == ["hello."]
+    assert asked == ["Hello."]
 
 
 @pytest.mark.parametrize("pattern", ["*.f32", "index.jsonl", "hashes.json"])

@@ -13,7 +13,6 @@ from stretto.audio.waveform import load_recording
 from stretto.evaluation.recogniser import DEFAULT_RECOGNISER, Recogniser
 from stretto.evaluation.scores import error_rate, words_of
 from stretto.jobs import evaluate
-from stretto.text.settings import TextSettings
 
 
 @pytest.fixture
@@ -23,7 +22,7 @@ def listener(monkeypatch):
     class Listener:
         played = []  # noqa: RUF012
 
-        def __init__(self, name):
+        def __init__(self, name, language):
             pass
 
         def transcribe(self, samples, sample_rate):
@@ -35,9 +34,7 @@ def listener(monkeypatch):
 
 
 def test_error_rates_are_pooled_over_words_as_spoken():
-    assert (
-        words_of("“Mr. O’Neil's 21 well-known cats!”", TextSettings()) == "mister o'neil's twenty one well known cats"
-    )
+    assert words_of("“Mr. O’Neil's 21 well-known cats!”", "en") == "mister o'neil's twenty one well known cats"
     assert error_rate([("a b c", "a c"), ("d", "d e f")], str.split) == 3 / 4
 
 

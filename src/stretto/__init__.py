@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from stretto.jobs.export import ExportResult, export
     from stretto.jobs.importing import ImportReport, import_run
     from stretto.jobs.prepare import DatasetReport, prepare
+    from stretto.jobs.pronounce import Pronunciation, pronounce
     from stretto.jobs.train import TrainResult, train
     from stretto.voice.voice import Speech, Voice
 
@@ -23,6 +24,7 @@ __all__ = [
     "ExportResult",
     "ImportReport",
     "InputError",
+    "Pronunciation",
     "Speech",
     "StrettoError",
     "TrainResult",
@@ -32,6 +34,7 @@ __all__ = [
     "export",
     "import_run",
     "prepare",
+    "pronounce",
     "train",
 ]
 
@@ -42,6 +45,7 @@ _MODULES = {
     "jobs.export": ("ExportResult", "export"),
     "jobs.importing": ("ImportReport", "import_run"),
     "jobs.prepare": ("DatasetReport", "prepare"),
+    "jobs.pronounce": ("Pronunciation", "pronounce"),
     "jobs.train": ("TrainResult", "train"),
     "voice.voice": ("Speech", "Voice"),
 }

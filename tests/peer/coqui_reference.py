@@ -102,8 +102,17 @@ def run_case(folder, job):
     torch.save(results, folder / "expected.pt")
 
 
+def read_texts(root, settings, texts):
+    (root / "reading.json").write_text(json.dumps(settings))
+    tokenizer, config = TTSTokenizer.init_from_config(load_config(root / "reading.json"))
+    return [tokenizer.text_to_ids(text, config.datasets[0].language) for text in texts]
+
+
 if __name__ == "__main__":
     root = Path(sys.argv[1])
+    job = json.loads((root / "job.json").read_text())
+    readings = {name: read_texts(root, settings, job["hard"]) for name, settings in job["readings"].items()}
+    (root / "readings.json").write_text(json.dumps(readings))
     with torch.no_grad():
         for case in sorted(root.glob("*/config.json")):
-            run_case(case.parent, json.loads((root / "job.json").read_text()))
+            run_case(case.parent, job)

@@ -3,7 +3,9 @@
 import functools
 import json
 import shutil
+import string
 import subprocess
+import tempfile
 from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,14 +20,13 @@ import stretto
 from corpora import needs_espeak, saved, tone
 from stretto.audio.features import log_magnitudes, log_mel
 from stretto.audio.waveform import load_recording
+from stretto.data.cache.spelling import spell
 from stretto.models.base import Request
 from stretto.models.mb_melgan.discriminator import Discriminator
 from stretto.models.scaler import FeatureScaler
 from stretto.ops.common.tuned import set_tuned
 from stretto.runs.folder import RunFolder
 from stretto.setup.configure import resolve, user_sources
-from stretto.text.normalise import normalise
-from stretto.text.phonemes import phonemise
 from stretto.text.symbols import SymbolTable
 from stretto.voice.loading import load_trained
 
@@ -96,6 +97,55 @@ TEXT_ONLY = {
     },
 }
 CASES = MODELS | TEXT_ONLY
+HARD_TEXTS = [
+    "The FBI came (late) — again. Well - it's a well-known fact; really: yes… [sic] <b> “no” «so» ¿qué? a_b",
+    "At 9:05 a.m., 0:30 and 23:00 pm, Lt. Col. Day & Co. paid $0.5, ¥1.01, £2.01 and $1.2.3 for 1,000,000 or 1,1st.",
+    "101st 1000th 112th 007 2010 1100 1001 -1999 123456789 1000100 20019 0 3.11.7 5,5 12:5",
+    "M. Dupont, Mme Roy & Mlles Dr. No. av. J.-C. etc. c.-à-d. l'été; N.B. St. Jean-Luc: max.",
+    "Il Sig. Rossi, sig.ra Neri & dott.ssa Bo, spett.le S.p.A., p. es. ecc. alle 14.35 o 9:00:",
+    "1.234,5 €, 20°C, 5 % e-mail",
+    "IŞIK İstanbul Turm wurde durch. Τι κάνεις; l'avi diguem-ho  Cafe\u0301\tok ",
+]
+CLEANERS = [
+    "no",
+    "basic",
+    "basic_german",
+    "basic_turkish",
+    "transliteration",
+    "english",
+    "phoneme",
+    "french",
+    "italian",
+]
+CLEANERS += ["portuguese", "multilingual", "multilingual_phoneme"]
+# Every character that the cleaners may leave, so that none is dropped unseen.
+ALPHABET = "".join(sorted(set("".join(HARD_TEXTS) + "".join(HARD_TEXTS).lower() + string.ascii_letters + "àèéìòù’ı")))
+READINGS = {
+    f"{cleaner}-{language}": {
+        "model": "glow_tts",
+        "text_cleaner": f"{cleaner}_cleaners",
+        "datasets": [{"language": language}],
+        "characters": {"characters": ALPHABET, "punctuations": "", "pad": "<PAD>"},
+    }
+    for cleaner in CLEANERS
+    for language in ("", "en", "en-gb", "de", "fr", "it", "pt-br", "ca", "el", "tr")
+} | {
+    f"{cleaner}-{voice}-phonemes": {
+        "model": "glow_tts",
+        "text_cleaner": f"{cleaner}_cleaners",
+        "datasets": [{"language": voice}],
+        "use_phonemes": True,
+        "phoneme_language": voice,
+    }
+    for cleaner, voice in [
+        ("no", "en-us"),
+        ("basic", "en-us"),
+        ("basic_german", "de"),
+        ("french", "fr-fr"),
+        ("italian", "it"),
+        ("multilingual_phoneme", "el"),
+    ]
+}
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +154,9 @@ def case(tmp_path_factory):
     noise = np.random.default_rng(0).normal(size=33075)
     sound = np.pad(tone(1.0) + 0.02 * noise[:22050], (5000, 6025)) + 3e-4 * noise
     soundfile.write(root / "clip.wav", sound, 22050)
-    (root / "job.json").write_text(json.dumps({"wav": str(root / "clip.wav"), "texts": TEXTS}))
+    (root / "job.json").write_text(
+        json.dumps({"wav": str(root / "clip.wav"), "texts": TEXTS, "readings": READINGS, "hard": HARD_TEXTS})
+    )
     for name, config in CASES.items():
         (root / name).mkdir()
         (root / name / "config.json").write_text(json.dumps(config))
@@ -137,9 +189,8 @@ def assert_close(actual, expected):
 
 
 def token_ids(texts, settings):
-    spellings = [normalise(text, settings) for text in texts]
-    spellings = phonemise(spellings, settings.phonemes) if settings.phonemes else spellings
-    return [SymbolTable(settings).encode(spelling) for spelling in spellings]
+    with tempfile.TemporaryDirectory() as cache:
+        return [SymbolTable(settings).encode(symbols) for symbols in spell(texts, Path(cache), settings, False).symbols]
 
 
 def inputs(found):
@@ -151,6 +202,16 @@ def inputs(found):
 @pytest.mark.parametrize("name", [name for name in CASES if name not in ("mb-melgan", "glow-tts-relative")])
 def test_the_same_text_gives_the_same_ids(case, name):
     assert token_ids(TEXTS, case(name).config.text) == case(name).expected["ids"]
+
+
+def test_every_cleaner_gives_the_same_ids_in_every_language(case, tmp_path):
+    expected = json.loads((case("german").folder.parent / "readings.json").read_text())
+    for name, config in READINGS.items():
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        settings = resolve(user_sources(tmp_path / "config.json", None, False)).text
+        symbols = list(SymbolTable(settings).ids)
+        for ours, theirs in zip(token_ids(HARD_TEXTS, settings), expected[name], strict=True):
+            assert "".join(symbols[i] for i in ours) == "".join(symbols[i] for i in theirs), name
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -30,7 +30,7 @@ def evaluate(
     checkpoint: Checkpoint = "latest",
     assignments: Assignments = None,
     recogniser: Annotated[
-        str | None, typer.Option(help="A CTC model's name or folder. Default: facebook/wav2vec2-base-960h.")
+        str | None, typer.Option(help="Whisper or a CTC model. Default: wav2vec2 for English, else Whisper.")
     ] = None,
     as_json: Json = False,
 ) -> None:

@@ -12,7 +12,9 @@ from stretto.cli.doctor import doctor
 from stretto.cli.evaluate import evaluate
 from stretto.cli.export import export
 from stretto.cli.importing import import_run
+from stretto.cli.options import TextCommand
 from stretto.cli.prepare import prepare
+from stretto.cli.pronounce import pronounce
 from stretto.cli.speak import speak
 from stretto.cli.train import train
 from stretto.errors import InputError, StrettoError
@@ -36,7 +38,8 @@ app.command()(demo)
 app.command()(prepare)
 app.command()(train)
 app.command()(doctor)
-app.command()(speak)
+app.command(cls=TextCommand)(speak)
+app.command(cls=TextCommand)(pronounce)
 app.command()(evaluate)
 app.command("import")(import_run)
 app.command()(export)

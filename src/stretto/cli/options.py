@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
+import re
 import shlex
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from stretto.errors import InputError
 from stretto.files import read_text
@@ -35,6 +37,18 @@ Checkpoint = Annotated[str, typer.Option(help="latest, best or a step.")]
 Speed = Annotated[float | None, typer.Option(help="Glow-TTS's speaking rate; 2 is twice as fast.")]
 Noise = Annotated[float | None, typer.Option(help="Glow-TTS's randomness; 0 is flat and clear.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+class TextCommand(TyperCommand):
+    """Takes "-5 degrees" or "- Who is it?" as its TEXT, since no option looks so."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        valued = [name for p in self.params if isinstance(p, TyperOption) and not p.is_flag for name in p.opts]
+        for place, argument in enumerate([] if "--" in args else args):
+            is_text = re.match(r"-[^-A-Za-z]|-[\w-]*+[^=\w-]", argument) and not re.match(r"-o\S*[./]\w", argument)
+            if is_text and not (place and args[place - 1] in valued):
+                return super().parse_args(ctx, [*args[:place], *args[place + 1 :], "--", argument])
+        return super().parse_args(ctx, args)
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:

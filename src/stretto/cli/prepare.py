@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from stretto.data.clips import Finding
 
 _WIDTH = 80
+_EXAMPLES = 3
 
 
 def _wrapped(first: str, text: str, indent: int) -> str:
@@ -61,6 +62,11 @@ def _lines(report: "stretto.DatasetReport") -> Iterator[str]:
     # The figures come last, where a long list cannot scroll them away.
     yield from _findings("Skipped:", report.skipped)
     yield from _findings("Kept, but doubtful:", report.doubtful)
+    if examples := [utterance for utterance in report.utterances if utterance.symbols]:
+        yield "\nRead as ('--json' has all):"
+    for utterance in examples[:: -(-len(examples) // _EXAMPLES) or 1]:
+        yield _wrapped(f"  {printable(utterance.id)}: ", utterance.text, 6)
+        yield _wrapped(" " * 6, utterance.symbols, 6)
     if report.notes:
         yield ""
     yield from (_wrapped("", note, 2) for note in report.notes)

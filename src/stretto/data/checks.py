@@ -3,15 +3,13 @@
 import math
 import re
 import statistics
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from stretto.data.clips import Example, Finding
 from stretto.data.settings import DataSettings
-from stretto.display import counted, printable
-from stretto.text.settings import TextSettings
+from stretto.display import counted
 
 # People say about 15 characters a second in alphabetic scripts, and about 4 in Chinese.
 _MAX_CHARACTERS_PER_SECOND = 50.0
@@ -25,9 +23,6 @@ _CLIPPED_SHARE = 0.001
 _QUIET_PEAK = 0.01
 # The replacement character, and what UTF-8 looks like after it was read as Windows-1252.
 _GARBLED = re.compile("\ufffd|Ã[\x80-\xbf]|â€|Ð[\xb0-\xbf]")
-_RARE_USES = 2
-_CHARACTERS_FOR_RARITY = 20_000
-_SYMBOLS_SHOWN = 12
 
 Facts = Mapping[str, Any]
 
@@ -93,34 +88,4 @@ def audio_notes(facts: Sequence[Facts], sample_rate: int) -> list[str]:
     ]
     if downmixed := sum(fact["channels"] > 1 for fact in facts):
         notes.append(f"Downmixed {counted(downmixed, 'clip')} to mono.")
-    return notes
-
-
-def _symbols(counts: Mapping[str, int]) -> str:
-    shown = [f"'{printable(symbol)}' x{count}" for symbol, count in list(counts.items())[:_SYMBOLS_SHOWN]]
-    more = f", and {len(counts) - len(shown)} more" if len(counts) > len(shown) else ""
-    return ", ".join(shown) + more
-
-
-def text_notes(examples: Sequence[Example], settings: TextSettings) -> list[str]:
-    notes = []
-    spelt = sum(bool(re.search("[0-9]", e.text)) and not re.search("[0-9]", e.spelling) for e in examples)
-    if spelt and not settings.phonemes:
-        notes.append(
-            f"Spelt out the numbers of {counted(spelt, 'transcript')} in English. For another language, set"
-            " text.expand_english=false."
-        )
-    dropped = Counter(
-        character
-        for example in examples
-        if not example.text.isprintable()
-        for character in example.text
-        if unicodedata.category(character) == "Cf" and character not in example.spelling
-    )
-    if dropped:
-        notes.append(f"Dropped invisible characters: {_symbols(dropped)}.")
-    alphabet = Counter("".join(example.spelling for example in examples))
-    rare = {symbol: count for symbol, count in sorted(alphabet.items()) if count <= _RARE_USES}
-    if rare and alphabet.total() >= _CHARACTERS_FOR_RARITY:
-        notes.append(f"Of {len(alphabet)} symbols, these are too rare to learn: {_symbols(rare)}.")
     return notes

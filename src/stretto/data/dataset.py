@@ -1,21 +1,23 @@
 """A corpus with its features cached, its text spelt in symbols, and its unusable clips set aside."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stretto.audio.settings import AudioSettings
-from stretto.data import checks
+from stretto.data import checks, transcripts
 from stretto.data.cache.extraction import extract_features
 from stretto.data.cache.locations import dataset_folder, digest
-from stretto.data.cache.spelling import spell
+from stretto.data.cache.spelling import Spelt, spell
 from stretto.data.cache.store import ArrayStore
 from stretto.data.clips import Example, Finding
 from stretto.data.readers.corpus import read_corpus
 from stretto.data.settings import DataSettings
 from stretto.display import counted, listing, printable
 from stretto.errors import InputError
+from stretto.text.languages import with_language
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import token_count
 
@@ -44,6 +46,12 @@ class Dataset:
     waveforms: ArrayStore | None
     doubtful: list[Finding] = field(default_factory=list)  # of the examples; one may appear several times
     notes: list[str] = field(default_factory=list)  # how the dataset was read, and what was changed
+    language: str = ""  # text.language, or else what the transcripts of a voice on characters look like
+    unfit: str = ""  # why no new voice may be trained on it; one that was may resume
+
+    def require_fit(self) -> None:
+        if self.unfit:
+            raise InputError(f"{self.metadata}: {self.unfit}")
 
     def split(self, settings: DataSettings) -> tuple[list[Example], list[Example]]:
         """Training and validation clips. The choice follows the audio alone, so seeds and line order leave it be."""
@@ -84,11 +92,17 @@ def check_dataset(
     corpus = read_corpus(source, data, needs_text=needs.text)
     folder = dataset_folder(corpus.metadata)
     texts, paths = [clip.text for clip in corpus.clips], [str(clip.path) for clip in corpus.clips]
-    spellings = spell(texts, folder, text, progress) if needs.text else [""] * len(texts)
+    spelt, unfit = Spelt(text, [""] * len(texts), [None] * len(texts), Counter()), ""
+    if needs.text:
+        spelt = spell(texts, folder, with_language(text, texts), progress)
+        unfit = transcripts.refusal(corpus.clips, spelt)
+    if unfit and text.reading != "v1":  # only with that reading can a run have started before the check
+        raise InputError(f"{corpus.metadata}: {unfit}")
     features = extract_features(folder, paths, audio, needs.waveforms, progress)
     dataset = Dataset(corpus.metadata, [], corpus.skipped, audio, features.mels, features.waveforms)
+    dataset = replace(dataset, language=spelt.settings.language, unfit=unfit)
     facts, deliberate = [], corpus.repeats
-    for clip, path, spelling in zip(corpus.clips, paths, spellings, strict=True):
+    for clip, path, spelling, misfit in zip(corpus.clips, paths, spelt.symbols, spelt.misfits, strict=True):
         if path in features.failures:
             dataset.skipped.append(Finding(clip.id, features.failures[path]))
             continue
@@ -98,6 +112,11 @@ def check_dataset(
         example = Example(clip.id, clip.path, clip.text, spelling, key, features.mels.rows(key), seconds)
         reason = checks.filtered(example, data, needs.text)
         deliberate += bool(reason)
+        if misfit and misfit.misread and not reason:
+            if text.reading == "v2":
+                reason = f"its text {misfit}"
+            else:  # an older voice keeps its clips, and an imported one its toolkit's
+                dataset.doubtful.append(Finding(clip.id, f"its text {misfit}"))
         if needs.text and not reason:
             reason = checks.mismatch(example, frames_needed(token_count(spelling, text)))
         if reason:
@@ -111,7 +130,7 @@ def check_dataset(
     dataset.doubtful.extend(finding for finding in corpus.doubtful if finding.id in kept)
     dataset.doubtful.extend(checks.doubts(dataset.examples, facts))
     dataset.notes.extend(corpus.notes + checks.audio_notes(facts, audio.sample_rate))
-    dataset.notes.extend(checks.text_notes(dataset.examples, text) if needs.text else [])
+    dataset.notes.extend(transcripts.text_notes(corpus.clips, spelt, text) if needs.text else [])
     return dataset
 
 

@@ -11,7 +11,7 @@ import torch
 from stretto.audio.features import log_mel
 from stretto.audio.waveform import Samples, UnusableAudioError, load_recording
 from stretto.errors import InputError
-from stretto.evaluation.recogniser import DEFAULT_RECOGNISER, Recogniser
+from stretto.evaluation.recogniser import Recogniser, language_to_score, recogniser_for
 from stretto.evaluation.scores import error_rate, words_of
 from stretto.files import StrPath
 from stretto.models.base import Request
@@ -77,7 +77,6 @@ def evaluate(
     progress: bool = True,
 ) -> Evaluation:
     """Score a voice on `sentences`, or on its held-out ones. A vocoder's run is scored on its held-out recordings."""
-    recogniser = recogniser or DEFAULT_RECOGNISER
     trained = load_trained(Path(run), checkpoint, settings or {})
     if trained.model.takes == "mels":
         if vocoder is not None or sentences is not None:
@@ -86,12 +85,14 @@ def evaluate(
                 f" voice, use: stretto evaluate VOICE --vocoder {run}"
             )
         clips = _held_out(trained)
-        count, listener = len(clips), Recogniser(recogniser)
+        language = language_to_score(trained.text, [clip.text for clip in clips])
+        count, listener = len(clips), Recogniser(recogniser := recogniser or recogniser_for(language), language)
         speech = _resynthesised(trained, clips, listener)
     else:
         voice = Voice(trained, vocoder)
         texts = [clip.text for clip in _held_out(trained)] if sentences is None else list(sentences)
-        count, listener = len(texts), Recogniser(recogniser)
+        language = language_to_score(trained.text, texts)
+        count, listener = len(texts), Recogniser(recogniser := recogniser or recogniser_for(language), language)
         speech = ((text, voice.speak(text).samples) for text in texts)
 
     results = []
@@ -99,7 +100,7 @@ def evaluate(
         for text, samples in speech:
             results.append(Heard(text, listener.transcribe(samples, trained.audio.sample_rate).lower()))
             line.update(len(results) / count, f"scoring sentence {len(results)}/{count}")
-    pairs = [(words_of(result.text, trained.text), words_of(result.heard, trained.text)) for result in results]
+    pairs = [(words_of(result.text, language), words_of(result.heard, language)) for result in results]
     if not any(expected for expected, _ in pairs):
         raise InputError(f"{run}: there are no words to score against. Give sentences, or clips with transcripts.")
     return Evaluation(error_rate(pairs, str.split), error_rate(pairs, list), trained.step, recogniser, results)

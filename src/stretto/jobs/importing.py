@@ -20,6 +20,7 @@ from stretto.runs.checkpoints import IMPORTED, RunState, weights_prefix
 from stretto.runs.config_file import read_config_text, write_config
 from stretto.runs.folder import RunFolder
 from stretto.setup.configure import RunConfig, Source, resolve
+from stretto.text.lexicon import with_lexicon_read
 from stretto.text.symbols import SymbolTable
 
 log = logging.getLogger(__name__)
@@ -71,7 +72,8 @@ def import_run(
     tables = parse_document(path, text, syntax)
     saved = None if checkpoint is None else read_checkpoint(Path(checkpoint))
     translation = translate(path, tables, accept_unsupported, saved)
-    resolved = resolve([Source(str(path), translation.settings, translation.origins), Source("--set", settings or {})])
+    given = Source("--set", with_lexicon_read(settings or {}))
+    resolved = resolve([Source(str(path), translation.settings, translation.origins), given])
     tensors, notes = ({}, []) if saved is None else _weights(saved, resolved, translation.vocabulary)
     with run.locked():
         if run.stored_config() not in (None, resolved.tables()) or any(run.checkpoints.folder.glob("step-*")):

@@ -10,6 +10,7 @@ from stretto.data.cache.locations import dataset_folder
 from stretto.data.clips import Finding
 from stretto.files import StrPath
 from stretto.setup.configure import resolve, user_sources
+from stretto.text.symbols import as_read
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Utterance:
     id: str
     text: str  # as read
     seconds: float  # after trimming
+    symbols: str = ""  # what the model is given
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,10 @@ def prepare(
     """Read `dataset`, cache its features, and say which clips will be trained on. The arguments are as in `train`."""
     run = resolve(user_sources(config, settings, accept_unsupported, model=model))
     checked = run.check_dataset(dataset, progress)
+    checked.require_fit()
     rates = Counter(checked.mels.facts(example.key)["rate"] for example in checked.examples)
     return DatasetReport(
-        utterances=[Utterance(example.id, example.text, example.seconds) for example in checked.examples],
+        utterances=[Utterance(e.id, e.text, e.seconds, as_read(e.spelling, run.text)) for e in checked.examples],
         skipped=checked.skipped,
         doubtful=checked.doubtful,
         sample_rates=dict(sorted(rates.items())),

@@ -18,6 +18,7 @@ from stretto.models.base import ModelSettings
 from stretto.models.families import DEFAULT_FAMILY, FAMILIES
 from stretto.runs.config_file import FORMAT_VERSION, parse_config, read_config_text
 from stretto.settings import Layers, Settings, flatten, nearest
+from stretto.text.lexicon import with_lexicon_read
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import SymbolTable, Vocabulary
 from stretto.training.recipe import Recipe
@@ -84,7 +85,7 @@ def _file_source(path: Path, accept_unsupported: bool) -> Source:
     if not text.strip():
         raise InputError(f"{path}: is empty. Give a file of settings, or leave out --config.")
     if (syntax := syntax_of(path, text)) == "toml":
-        return Source(str(path), parse_config(path, text))
+        return Source(str(path), with_lexicon_read(parse_config(path, text), path.parent))
     translation = translate(path, parse_document(path, text, syntax), accept_unsupported)
     log.info("%s: read as a config of %s. 'stretto import' shows what became of each key.", path, translation.toolkit)
     return Source(str(path), translation.settings, translation.origins)
@@ -98,7 +99,7 @@ def user_sources(
     sources = [] if config is None else [_file_source(Path(config), accept_unsupported)]
     if sources and sources[0].foreign_keys and given.get("family") not in (None, family := sources[0].values["family"]):
         raise InputError(f"{config}: describes {family}, not {given['family']}. Leave out --model.")
-    return [*sources, Source("--set", settings or {}), Source("the options", given)]
+    return [*sources, Source("--set", with_lexicon_read(settings or {})), Source("the options", given)]
 
 
 def _choice(sources: Sequence[Source], key: str, noun: str, choices: Collection[str], default: str) -> str:

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 # These belong to one command on one machine, as the `data` settings belong to one dataset.
 _MACHINE = ("device", "precision", "kernels", "graphs", "loaders", "exchange", "stall_seconds", "reference")
 _NOT_INHERITED = {f"train.{name}" for name in (*LIMITS, "seed", *_MACHINE)}
+_OF_THE_DATASET = ("data.", "text.language")
 _SHARE_OF_STEPS = 0.1
 # The rate carries on from where the schedule stood, within these shares of its peak.
 # More adapts sooner to the new speaker, but at first costs much of what the voice could say.
@@ -37,7 +38,7 @@ def _open(init: Path) -> tuple[RunConfig, Checkpoint]:
 
 def _defaults(source: RunConfig, checkpoint: Checkpoint, given: Collection[str]) -> dict[str, Any]:
     step = checkpoint.state.step
-    values = {key: value for key, value in flatten(source.tables()).items() if not key.startswith("data.")}
+    values = {key: value for key, value in flatten(source.tables()).items() if not key.startswith(_OF_THE_DATASET)}
     values = {key: value for key, value in values.items() if key not in _NOT_INHERITED}
     values["train.steps"] = round(source.recipe_type.sizes[source.size]["train.steps"] * _SHARE_OF_STEPS)
     for name, optimizer in source.train:

@@ -66,10 +66,12 @@ def load_on_every_rank(config: RunConfig, source: Path, ranks: Ranks, progress: 
 
 
 def cover_alphabet(config: RunConfig, dataset: Dataset, resuming: bool) -> RunConfig:
+    if not resuming:
+        dataset.require_fit()
     unknown = SymbolTable(config.text).unknown(example.spelling for example in dataset.examples)
     if unknown and resuming:
         raise InputError(
             f"{dataset.metadata}: uses symbols that this run was not built for ({describe(unknown)})."
             " Respell those transcripts, or train into another folder."
         )
-    return config.changed("text", symbols=config.text.symbols + "".join(sorted(unknown)))
+    return config.changed("text", symbols=config.text.symbols + "".join(sorted(unknown)), language=dataset.language)

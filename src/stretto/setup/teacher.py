@@ -51,7 +51,7 @@ def _load_teacher(path: Path, config: RunConfig) -> Trained:
 def _tokens(dataset: Dataset, teacher: Trained, progress: bool) -> dict[str, list[int]]:
     """For the key of each clip whose transcript the teacher can align."""
     texts = [example.text for example in dataset.examples]
-    spellings = spell(texts, dataset_folder(dataset.metadata), teacher.text, progress)
+    spellings = spell(texts, dataset_folder(dataset.metadata), teacher.text, progress).symbols
     table = SymbolTable(teacher.text)
     if unknown := table.unknown(spellings):
         log.warning("Left out symbols that %s was not trained on: %s", teacher.run.path, describe(unknown))

@@ -7,6 +7,9 @@ import re
 from collections.abc import Callable
 
 from num2words import num2words
+from text_unidecode import unidecode
+
+from stretto.text import romance_cleaners
 
 _TITLES = {
     "capt": "captain",
@@ -33,7 +36,8 @@ _CURRENCIES = {
     "£": ("pound sterling", "pounds sterling", "penny", "pence"),
     "¥": ("yen", "yen", "sen", "sen"),
 }
-_MARKS = str.maketrans({";": ",", ":": ",", "-": " "} | dict.fromkeys('<>()[]"', ""))
+_MARKS = {";": ",", ":": ",", "-": " "} | dict.fromkeys('<>()[]"', "")
+_CLOCK = r"\b([01]?[0-9]|2[0-3]):([0-5][0-9])\s*"
 _MAX_CARDINAL_DIGITS = 36
 
 
@@ -76,13 +80,30 @@ def _numbers(text: str) -> str:
     return re.sub(r"(-?)([0-9]+)(st|nd|rd|th)?", _number, text)
 
 
+def _replacing(replacements: dict[str, str]) -> Callable[[str], str]:
+    table = str.maketrans(replacements)
+    return lambda text: text.translate(table)
+
+
 CLEANERS: dict[str, Callable[[str], str]] = {
+    "ascii": unidecode,
     "lower": str.lower,
-    "times": lambda text: re.sub(r"\b([01]?[0-9]|2[0-3]):([0-5][0-9])\s*(am|pm|a\.m|p\.m)?\b", _time, text),
+    "lower_tr": lambda text: text.replace("I", "ı").lower(),
+    "times": lambda text: re.sub(rf"{_CLOCK}(am|pm)?\b", _time, text),
     "numbers": _numbers,
+    "numbers_it": romance_cleaners.italian_numbers,
     "titles": lambda text: re.sub(
         rf"\b({'|'.join(_TITLES)})\.", lambda match: _TITLES[match[1].lower()], text, flags=re.IGNORECASE | re.ASCII
     ),
-    "ampersands": lambda text: text.replace("&", " and "),
-    "marks": lambda text: text.translate(_MARKS),
+    "titles_fr": romance_cleaners.french_titles,
+    "titles_it": romance_cleaners.italian_titles,
+    "ampersands": _replacing({"&": " and "}),
+    "ampersands_ca": _replacing({"&": " i "}),
+    "ampersands_fr": _replacing({"&": " et "}),
+    "ampersands_it": _replacing({"&": " e "}),
+    "marks": _replacing(_MARKS),
+    "marks_ca": _replacing(_MARKS | {"-": "", "'": ""}),
+    "marks_el": _replacing(_MARKS | {";": ";"}),
 }
+# Voices that Stretto 0.1 imported took "a.m" as part of a time, which Coqui does not.
+V1_CLEANERS = CLEANERS | {"times": lambda text: re.sub(rf"{_CLOCK}(am|pm|a\.m|p\.m)?\b", _time, text)}

@@ -1,63 +1,129 @@
-"""IPA phonemes from the espeak-ng program, with the punctuation that it drops put back."""
+"""IPA phonemes from espeak-ng, with the punctuation that it drops put back and its known faults mended."""
 
-import os
 import re
-import shutil
-import subprocess
-import textwrap
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
-from stretto.errors import InputError, StrettoError
+import regex
 
-# A full stop, comma or colon between digits belongs to the number.
-_PUNCTUATION = re.compile(r"((?:\s*(?:[;!?\"()\[\]¡¿]|(?<!\d)[.,:]|[.,:](?!\d)|--+|(?<!\S)-(?!\S)))+\s*)")
+from stretto.errors import InputError
+from stretto.text import v1
+from stretto.text.espeak import MAX_ASCII_LINE, ask_espeak
+from stretto.text.languages import base_code
+from stretto.text.lexicon import PLACEHOLDER
+from stretto.text.rules import INNER_DOT
+from stretto.text.settings import TextSettings
+
+# Every script's punctuation, but not the signs that are read, a word's own apostrophe or hyphen, or a number's marks.
+_MARK = rf"[\p{{P}}--['%‰&@#/§·.,:\-{INNER_DOT}]]|(?<![0-9])[.,:]|[.,:](?![0-9])|(?<!\S)-(?!\S)|·(?!\w)"
+_MARKS: dict[str, re.Pattern[str] | regex.Pattern[str]] = {
+    "v1": v1.MARKS,
+    "v2": regex.compile(rf"(?V1)((?: ?(?:{_MARK}))+ ?)"),
+    "coqui": re.compile(r"((?:\s*+[;:,.!?¡¿—…\"«»“”])+\s*)"),
+}
 _LANGUAGE_SWITCH = re.compile(r"\([a-z0-9-]+\)")
-# espeak-ng may answer one line with several, so a made-up word marks where each phrase ends.
-_MARKER = "zqxjv kvjxq"
-_PHRASES_PER_CALL = 500
-# It reads lines of up to 1,000 bytes, and would cut a word in two beyond that.
-_MAX_LINE = 200
+_SWITCHED = re.compile(r"\([a-z0-9-]+\)([^(]*)(?:\([a-z0-9-]+\))?")
+# A word in espeak-ng's own notation, which every voice says alike. It takes a placeholder's place, so that the words
+# around are not said as if the phrase ended there.
+_STAND_IN = "[[fmf'afmf]]"
+_SAID_STAND_IN = re.compile(r"fmf\S{1,6}?fmf")
+_PHRASE_GOES_ON = "\U000ffffd"
+# Where espeak-ng lacks a phoneme's IPA, it prints question marks or the phoneme's name, and both look like punctuation.
+_REPAIRS = {"r.": "ɽ", 'u"': "ʉ", "[": "\u032a", ":": "ː"}
+_LANGUAGE_REPAIRS = {
+    "ar": {"a.": "a", "i.": "i", "u.": "u"},
+    "da": {"?": "ʔ"},
+    "de": {"??": "ʊɐ"},
+    "hak": {"i.": "ɨ"},
+    "zh": {"s.": "ʂ", "i.": "ɨ"},
+}
+_NOT_A_PHONEME = re.compile(r"\?+|[.,:;!\"()\[\]]")
+# Its IPA has one digit of a tone's contour, so the first and the fourth look alike. These are pinyin's numbers.
+_MANDARIN_TONES = {"55": "1", "35": "2", "21": "3", "214": "3", "51": "4", "53": "4"}
+_UNFIT_VOICES = {"he": "leaves out the vowels of most Hebrew words", "th": "misreads most Thai words"}
 
 
-def _espeak(arguments: list[str], text: str = "") -> subprocess.CompletedProcess[str]:
-    program = shutil.which("espeak-ng")
-    if program is None:
+class Sounds(NamedTuple):
+    symbols: str
+    switched: int = 0  # how many of them follow another language's rules
+    unknown: int = 0  # phonemes that espeak-ng has no IPA for
+
+
+def _with_mandarin_tones(ipa: str, names: str) -> str:
+    contours = iter(re.findall(r"[1-5]{2,3}", _SWITCHED.sub("", names)))
+
+    def tone(match: re.Match[str]) -> str:
+        return match[0] if match[0].startswith("(") else _MANDARIN_TONES.get(next(contours, ""), "5")
+
+    return re.sub(rf"{_SWITCHED.pattern}|[1-5ɜ]", tone, ipa)
+
+
+def _mended(phrases: Sequence[str], voice: str) -> list[Sounds]:
+    language = base_code(voice)
+    if language in _UNFIT_VOICES:
         raise InputError(
-            "text.phonemes needs the espeak-ng program, which is not on PATH. Install it with"
-            " 'sudo apt install espeak-ng' (Debian, Ubuntu) or 'brew install espeak-ng' (macOS),"
-            " or leave text.phonemes unset to train on characters."
+            f"text.phonemes = '{voice}': espeak-ng {_UNFIT_VOICES[language]}. Leave text.phonemes unset to train on"
+            " characters, or give transcripts in IPA with text.cleaners=[]."
         )
-    return subprocess.run([program, *arguments], input=text, capture_output=True, encoding="utf-8", errors="replace")
+    lines = [PLACEHOLDER.sub(f" {_STAND_IN} ", phrase).replace(INNER_DOT, ".") for phrase in phrases]
+    if language == "zh":  # "cmn" itself reads its own pinyin as English
+        voice = "cmn-latn-pinyin"
+        answers = list(map(_with_mandarin_tones, ask_espeak(lines, voice, ["--ipa"]), ask_espeak(lines, voice, ["-x"])))
+    else:
+        answers = ask_espeak(lines, voice, ["--ipa"])
+    repairs, found = _REPAIRS | _LANGUAGE_REPAIRS.get(language, {}), []
+    for phrase, answer in zip(phrases, answers, strict=True):
+        symbols = _LANGUAGE_SWITCH.sub("", answer)
+        for fault, sound in repairs.items():
+            symbols = symbols.replace(fault, sound)
+        symbols, unknown = _NOT_A_PHONEME.subn("", symbols)
+        for placeholder, possessive in PLACEHOLDER.findall(phrase):
+            ending = possessive if language == "en" else possessive.lstrip("'")
+            symbols, placed = _SAID_STAND_IN.subn(placeholder + ending, symbols, count=1)
+            unknown += not placed
+        found.append(Sounds(" ".join(symbols.replace(_PHRASE_GOES_ON, "").split()), _switched(answer), unknown))
+    return found
 
 
-def espeak_version() -> str:
-    return _espeak(["--version"]).stdout.partition("Data at")[0].strip()
+def _switched(answer: str) -> int:
+    return sum(map(len, _SWITCHED.findall(answer)))
 
 
-def _pronounce(phrases: Sequence[str], voice: str) -> list[str]:
-    lines = [textwrap.fill(phrase.replace(_MARKER, _MARKER + " a"), _MAX_LINE) for phrase in phrases]
-    script = "".join(f"{_MARKER}\n{line}\n" for line in lines)
-    result = _espeak(["-q", "--ipa", "-b", "1", "-v", voice], script)
-    if result.returncode or not result.stdout:
-        raise InputError(
-            f"text.phonemes = '{voice}': espeak-ng failed ({result.stderr.strip() or 'no output'})."
-            " Choose a voice that 'espeak-ng --voices' lists."
-        )
-    marker = result.stdout.partition("\n")[0]
-    answers = re.split(rf"^{re.escape(marker)}$", result.stdout, flags=re.MULTILINE)[1:]
-    if len(answers) != len(phrases):
-        raise StrettoError(f"espeak-ng gave {len(answers)} answers for {len(phrases)} phrases, from '{phrases[0]}' on.")
-    return [" ".join(_LANGUAGE_SWITCH.sub("", answer).split()) for answer in answers]
-
-
-def phonemise(texts: Sequence[str], voice: str) -> list[str]:
-    pieces = [_PUNCTUATION.split(text) for text in texts]  # phrases at even places, punctuation at odd ones
-    phrases = sorted({phrase for parts in pieces for phrase in parts[::2] if phrase})
-    groups = [phrases[start : start + _PHRASES_PER_CALL] for start in range(0, len(phrases), _PHRASES_PER_CALL)]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        answers = [answer for group in pool.map(lambda group: _pronounce(group, voice), groups) for answer in group]
-    sounds = dict(zip(phrases, answers, strict=True)) | {"": ""}
+def _as_they_come(phrases: Sequence[str], settings: TextSettings) -> list[Sounds]:
+    if settings.reading == "v1":
+        answers = ask_espeak(phrases, settings.phonemes, ["--ipa"])
+        said = [" ".join(_LANGUAGE_SWITCH.sub("", answer).split()) for answer in answers]
+    else:  # Coqui joins a phrase's clauses with nothing between them
+        lines = [re.sub("[\0\1]", " ", phrase) for phrase in phrases]
+        answers = ask_espeak(lines, settings.phonemes, ["--ipa=1"], MAX_ASCII_LINE)
+        clauses = [_LANGUAGE_SWITCH.sub("", answer).split("\n") for answer in answers]
+        said = ["".join(map(str.strip, each)).replace("_", "") for each in clauses]
     return [
-        "".join(part if place % 2 else sounds[part] for place, part in enumerate(parts)).strip() for parts in pieces
+        Sounds(symbols, _switched(answer), len(re.findall(r"\?+", symbols)))
+        for symbols, answer in zip(said, answers, strict=True)
     ]
+
+
+def _pieces(text: str, reading: str) -> list[str]:
+    """Phrases at even places, and punctuation at odd ones."""
+    if reading != "v2":
+        return _MARKS[reading].split(text.strip() if reading == "coqui" else text)
+    pieces = _MARKS[reading].split(re.sub(r"([՛՜՞])(\w+)", r"\2\1", text))  # Armenian marks the stressed vowel
+    for place in range(0, len(pieces) - 2, 2):
+        if pieces[place] and pieces[place + 1] in (' "', " (", " ["):  # in 'a "b"', the "a" is still an article
+            pieces[place] += f" {_PHRASE_GOES_ON}"
+    return pieces
+
+
+def phonemise(texts: Sequence[str], settings: TextSettings) -> list[Sounds]:
+    """`texts` are normalised."""
+    pieces = [_pieces(text, settings.reading) for text in texts]
+    phrases = sorted({phrase for parts in pieces for phrase in parts[::2] if phrase})
+    said = _mended(phrases, settings.phonemes) if settings.reading == "v2" else _as_they_come(phrases, settings)
+    sounds, found = dict(zip(phrases, said, strict=True)) | {"": Sounds("")}, []
+    for parts in pieces:
+        each = [Sounds(part) if place % 2 else sounds[part] for place, part in enumerate(parts)]
+        symbols = "".join(part.symbols for part in each)
+        symbols = symbols if settings.reading == "coqui" else symbols.strip()
+        found.append(Sounds(symbols, sum(part.switched for part in each), sum(part.unknown for part in each)))
+    return found

@@ -1,14 +1,35 @@
 """Long text as pieces no longer than a model has seen in training."""
 
 import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import regex
+import sentencex
 
 from stretto.errors import InputError
+from stretto.text import english, german, v1
+from stretto.text.languages import language_of
+from stretto.text.lexicon import lexicon_of
+from stretto.text.settings import TextSettings
 
 # About two hours of speech, all of which is held in memory.
 MAX_TEXT_CHARACTERS = 100_000
 _MAX_CHARACTERS = 180
-_SENTENCE_END = re.compile(r"(?<![.!?…])[.!?…]+[\"'”’)\]]*\s+|[。！？]+\s*|\n\s*\n")
-_NOT_AN_END = re.compile(r"\b(?:(?i:mrs?|ms|dr|prof|capt|st|vs|e\.g|i\.e)|[A-HJ-Z])\.\s+$")
+_V1_PAUSES = (", ", "; ", ": ", "，", "、")
+_PAUSES = (*_V1_PAUSES, "، ", "؛ ", "；", "፣", "፤", "՝ ", "· ", ". ", "? ", "! ")
+# The splitter's time grows faster than the text, so it is given this much at once.
+_CHARACTERS_PER_CALL = 2000
+_CORRECTED = {"en": english, "de": german}
+# Other scripts' full stops are never an abbreviation's. A quotation that they end may be inside a sentence.
+_SURE_END = regex.compile(r"(?V1)[\p{Sentence_Terminal}--[.?!\u2024．]]++(?![\p{Pe}\p{Pf}\p{Sentence_Terminal}\"]) ?")
+_MAY_END = regex.compile(r"[\p{Sentence_Terminal};…].")
+# These end no sentence. The second is for languages without rules of their own: an initial, or a common title.
+_INSIDE = regex.compile(r"\w\.(?=\w)|[」』](?=[とっ])")
+_ABBREVIATION = regex.compile(
+    r"(?<![\w.'°])(?:\p{Lu}|(?i:dra?|prof|sra?|srta|sig|dott|mme|mlle|dhr|mevr|mr|ing|sv|ул))\. "
+)
+_BEFORE_SMALL_LETTER = regex.compile(r"\w\. (?=\p{Ll})")
 
 
 def check_length(text: str) -> None:
@@ -19,23 +40,56 @@ def check_length(text: str) -> None:
         )
 
 
-def _shorten(sentence: str) -> list[str]:
-    pieces = []
-    while len(sentence) > _MAX_CHARACTERS:
-        head = sentence[:_MAX_CHARACTERS]
-        cut = max(head.rfind(mark, _MAX_CHARACTERS // 3) for mark in (", ", "; ", ": ", "，", "、")) + 1
-        cut = cut or head.rfind(" ") + 1 or _MAX_CHARACTERS
-        pieces.append(sentence[:cut].strip())
-        sentence = sentence[cut:].strip()
-    return [*pieces, sentence]
+def _library_ends(text: str, language: str) -> Iterator[int]:
+    start = 0
+    while start < len(text):
+        window = text[start : start + _CHARACTERS_PER_CALL]
+        starts = [found["start_index"] for found in sentencex.get_sentence_boundaries(language, window)]
+        starts = [start + index for index in starts if index > 0]
+        yield from starts
+        if start + len(window) == len(text):
+            return
+        start = starts[-1] if starts and starts[-1] > start + len(window) // 2 else start + len(window)
 
 
-def split_sentences(text: str) -> list[str]:
-    """Split at sentence ends and blank lines; then, where still too long, at commas or else spaces."""
-    ends = [
-        match.end()
-        for match in _SENTENCE_END.finditer(text)
-        if not _NOT_AN_END.search(text, max(match.start() - 5, 0), match.end())
+def cut_at_sentence_ends(text: str, settings: TextSettings) -> list[str]:
+    """`text` has single spaces alone. The pieces keep theirs, so they join to it."""
+    if not _MAY_END.search(text):
+        return [text]
+    language = language_of(settings) or "en"
+    ends = {end + text.startswith(" ", end) for end in _library_ends(text, language)}
+    ends |= {match.end() for match in _SURE_END.finditer(text)}
+    if rules := _CORRECTED.get(language):
+        ends |= {match.end() for match in rules.AN_END.finditer(text)}
+    vetoes = [
+        _INSIDE,
+        rules.NOT_AN_END if rules else _ABBREVIATION,
+        *([] if text.islower() else [_BEFORE_SMALL_LETTER]),
     ]
-    sentences = (" ".join(text[start:end].split()) for start, end in zip([0, *ends], [*ends, len(text)], strict=True))
-    return [piece for sentence in sentences if sentence for piece in _shorten(sentence)]
+    ends -= {match.end() for veto in vetoes for match in veto.finditer(text)}
+    abbreviations = lexicon_of(settings.lexicon).abbreviations
+    ends = {end for end in ends if not text.endswith(abbreviations, 0, end - 1)}
+    return [text[start:end] for start, end in pairwise(sorted({0, *ends, len(text)}))]
+
+
+def _shorten(sentence: str, pauses: tuple[str, ...]) -> Iterator[str]:
+    start = 0
+    while len(sentence) - start > _MAX_CHARACTERS:
+        head = sentence[start : start + _MAX_CHARACTERS]
+        cut = max(head.rfind(mark, _MAX_CHARACTERS // 3) for mark in pauses) + 1
+        cut = cut or head.rfind(" ") + 1 or _MAX_CHARACTERS
+        yield head[:cut].strip()
+        start += cut + sentence.startswith(" ", start + cut)
+    yield sentence[start:]
+
+
+def split_sentences(text: str, settings: TextSettings) -> list[str]:
+    """Split at sentence ends and blank lines; then, where still too long, at commas or else spaces."""
+    text = re.sub("[\ud800-\udfff]", "\ufffd", text)  # what is left of an argument's bytes that were not text
+    if settings.reading == "v1":
+        sentences = [text[start:end] for start, end in pairwise([0, *v1.sentence_ends(text), len(text)])]
+    else:
+        paragraphs = (" ".join(paragraph.split()) for paragraph in re.split(r"\n[^\S\n]*\n|\u2029", text))
+        sentences = [sentence for paragraph in paragraphs for sentence in cut_at_sentence_ends(paragraph, settings)]
+    pauses = _V1_PAUSES if settings.reading == "v1" else _PAUSES
+    return [piece for sentence in sentences for piece in _shorten(" ".join(sentence.split()), pauses) if piece]

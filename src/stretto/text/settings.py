@@ -1,27 +1,81 @@
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from stretto.settings import Settings
+from stretto.text.lexicon import parse_entry
 
-Cleaner = Literal["standard", "lower", "times", "numbers", "titles", "ampersands", "marks"]
+Cleaner = Literal[
+    "standard",
+    "lower",
+    "times",
+    "numbers",
+    "titles",
+    "ampersands",
+    "marks",
+    "ascii",
+    "ampersands_ca",
+    "ampersands_fr",
+    "ampersands_it",
+    "lower_tr",
+    "marks_ca",
+    "marks_el",
+    "numbers_it",
+    "titles_fr",
+    "titles_it",
+]
+# Stretto 0.1 stored all of these, and no `reading`.
+_KEYS_OF_V1 = {"phonemes", "stress", "cleaners", "expand_english", "bos_eos", "blanks", "special_tokens", "symbols"}
 
 
 class TextSettings(Settings):
+    adjustable = frozenset({"language", "lexicon"})
+
     phonemes: str = Field(
         "", pattern=r"^([A-Za-z][\w+/-]*)?$", description='An espeak-ng voice such as "en-us"; "" reads characters.'
+    )
+    language: str = Field(
+        "",
+        pattern=r"^([A-Za-z]{2,3}([-_][A-Za-z0-9]+)*)?$",
+        description='A code such as "de"; "" takes the phonemes\', or [the transcripts\'](text.md#language).',
+    )
+    lexicon: tuple[str, ...] = Field(
+        (), description='A [lexicon](text.md#the-lexicon) file, or its entries, such as `["Nguyen = win"]`.'
+    )
+    reading: Literal["v1", "v2", "coqui"] = Field(
+        "v2", description="The rules that read text. [Older and imported voices](text.md#older-voices) keep theirs."
     )
     stress: bool = Field(True, description="Keep the phonemes' stress marks.")
     cleaners: tuple[Cleaner, ...] = Field(
         ("standard",), description="Steps that respell text. The others are for [imported voices](moving.md#text)."
     )
-    expand_english: bool = Field(True, description="Spell out numbers and titles in English. Off for other languages.")
+    expand_english: bool = Field(True, description="Spell out numbers and titles in English text.")
     bos_eos: bool = Field(True, description="Put a start token and an end token around each text.")
     blanks: bool = Field(False, description="Put a blank token before, between and after the symbols.")
     special_tokens: tuple[Literal["pad", "start", "end", "blank"], ...] = Field(
         ("pad", "start", "end"), description="The first ids, in order. Others that are in use follow them."
     )
     symbols: str = Field("", description="The alphabet, in id order. A new run adds what its data needs.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _stored_without_a_reading(cls, table: Any) -> Any:
+        return {"reading": "v1"} | table if isinstance(table, dict) and table.keys() >= _KEYS_OF_V1 else table
+
+    @model_validator(mode="after")
+    def _sounds_need_phonemes(self) -> "TextSettings":
+        sounded = next((entry for entry in map(parse_entry, self.lexicon) if entry.is_ipa), None)
+        if sounded and not (self.phonemes and self.reading == "v2"):
+            raise ValueError(
+                f"text.lexicon gives {sounded.word!r} in IPA, which needs text.phonemes and the reading v2. Respell it"
+                " in ordinary letters"
+            )
+        return self
+
+    @field_validator("lexicon")
+    @classmethod
+    def _well_formed(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(str(parse_entry(entry)) for entry in entries)
 
     @field_validator("special_tokens")
     @classmethod

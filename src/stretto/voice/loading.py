@@ -15,6 +15,7 @@ from stretto.runs.checkpoints import Checkpoint
 from stretto.runs.config_file import require_same_fixed
 from stretto.runs.folder import RunFolder
 from stretto.settings import Layers
+from stretto.text.lexicon import with_lexicon_read
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import SymbolTable
 
@@ -71,7 +72,7 @@ def load_trained(path: Path, wanted: str | int, overrides: Mapping[str, Any]) ->
         if f"model.{control}" in overrides:
             having = " and ".join(name for name, model in FAMILIES.items() if control in model.controls)
             raise InputError(f"{path}: holds a {family}, which has no {control} control. {having} voices have one.")
-    layers.add(overrides, "--set")
+    layers.add(with_lexicon_read(overrides), "--set")
     require_same_fixed(path, checkpoint.state.config, built := layers.build())
     audio, text, settings = built.values()
     with torch.random.fork_rng(devices=[]):

@@ -13,10 +13,8 @@ from stretto.audio.waveform import Samples, write_wav
 from stretto.errors import InputError
 from stretto.files import StrPath
 from stretto.models.base import Request
-from stretto.text.normalise import normalise
-from stretto.text.phonemes import phonemise
-from stretto.text.sentences import check_length, split_sentences
-from stretto.text.symbols import SymbolTable, describe
+from stretto.text.reading import read_sentences
+from stretto.text.symbols import SymbolTable
 from stretto.voice.loading import Trained, load_trained
 from stretto.voice.vocoding import load_vocoder, to_samples
 
@@ -73,35 +71,15 @@ class Voice:
 
     def speak(self, text: str, *, seed: int = 0) -> Speech:
         """Speak text, a sentence at a time. The same text and seed give the same audio."""
-        check_length(text)
         pause = np.zeros(round(_PAUSE_SECONDS * self.sample_rate), np.float32)
         pieces = []
-        for sentence, tokens in self._tokenise(text):
+        for sentence in read_sentences(text, self._trained.text):
             with torch.inference_mode(), torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(seed % 2**63)
-                pieces += [pause, self._speak_sentence(sentence, tokens)]
+                pieces += [pause, self._speak_sentence(sentence.text, self._symbols.encode(sentence.symbols))]
         samples = np.concatenate(pieces[1:])
         samples /= max(np.abs(samples).max() / _MAX_PEAK, 1.0)
         return Speech(samples, self.sample_rate)
-
-    def _tokenise(self, text: str) -> list[tuple[str, list[int]]]:
-        settings, sentences = self._trained.text, split_sentences(text)
-        spellings = [normalise(sentence, settings) for sentence in sentences]
-        if settings.phonemes:
-            spellings = phonemise(spellings, settings.phonemes)
-        unknown = self._symbols.unknown(spellings)
-        speakable = [
-            (sentence, self._symbols.encode(spelling))
-            for sentence, spelling in zip(sentences, spellings, strict=True)
-            if any(symbol.isalnum() and symbol not in unknown for symbol in spelling)
-        ]
-        if not speakable:
-            raise InputError(
-                f"{text[:60]!r} has nothing that this voice can say. Its alphabet is {settings.symbols!r}."
-            )
-        if unknown:
-            log.warning("Left out symbols that this voice was not trained on: %s", describe(unknown))
-        return speakable
 
     def _speak_sentence(self, sentence: str, tokens: list[int]) -> Samples:
         audio = self._trained.audio

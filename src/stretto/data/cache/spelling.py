@@ -1,36 +1,61 @@
 """A dataset's transcripts in the symbols that a model reads. Phonemes are cached."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from stretto.data.cache.journal import append_journal, read_journal, sole_writer, write_journal
 from stretto.data.cache.locations import digest
 from stretto.progress import ProgressLine
-from stretto.text.normalise import normalise
-from stretto.text.phonemes import espeak_version, phonemise
+from stretto.text.espeak import espeak_version
+from stretto.text.fit import Misfit, find_misfit
+from stretto.text.lexicon import lexicon_of
+from stretto.text.normalise import normalise_transcripts
+from stretto.text.phonemes import Sounds, phonemise
 from stretto.text.settings import TextSettings
+from stretto.text.symbols import decomposed_for
 
 _TEXTS_PER_COMMIT = 2000
 
 
-def spell(texts: Sequence[str], folder: Path, settings: TextSettings, progress: bool) -> list[str]:
-    """`folder` is the dataset's, in the cache."""
-    normalised = [normalise(text, settings) for text in texts]
-    if not settings.phonemes:
-        return normalised
-    path = folder / f"phonemes-{digest(f'{settings.phonemes} {espeak_version()}'.encode())[:12]}.jsonl"
+@dataclass(frozen=True)
+class Spelt:
+    settings: TextSettings
+    symbols: list[str]  # for each text
+    misfits: list[Misfit | None]
+    dropped: Counter[str]
+
+
+def _cached_sounds(texts: Sequence[str], folder: Path, settings: TextSettings, progress: bool) -> list[Sounds]:
+    identity = f"{settings.phonemes} {settings.reading} {espeak_version()}"
+    path = folder / f"phonemes-{digest(identity.encode())[:12]}.jsonl"
     known, _ = read_journal(path)
-    if not all(text in known for text in normalised):
+    if not all(text in known for text in texts):
         with sole_writer(folder), ProgressLine(progress) as line:
             known, whole = read_journal(path)
-            missing = [text for text in dict.fromkeys(normalised) if text not in known]
+            missing = [text for text in dict.fromkeys(texts) if text not in known]
             if not whole:
                 write_journal(path, known)
             for start in range(0, len(missing), _TEXTS_PER_COMMIT):
                 group = missing[start : start + _TEXTS_PER_COMMIT]
-                spelt = dict(zip(group, phonemise(group, settings.phonemes), strict=True))
-                append_journal(path, spelt)
-                known |= spelt
+                said = dict(zip(group, phonemise(group, settings), strict=True))
+                append_journal(path, said)
+                known |= said
                 done = start + len(group)
                 line.update(done / len(missing), f"phonemising transcript {done}/{len(missing)}")
-    return [known[text] for text in normalised]
+    return [Sounds(*known[text]) for text in texts]
+
+
+def spell(texts: Sequence[str], folder: Path, settings: TextSettings, progress: bool) -> Spelt:
+    """`folder` is the dataset's, in the cache."""
+    dropped = Counter[str]()
+    symbols = normalise_transcripts(texts, settings, dropped)
+    misfits: list[Misfit | None] = [None] * len(texts)
+    if settings.phonemes:
+        sounds, lexicon = _cached_sounds(symbols, folder, settings, progress), lexicon_of(settings.lexicon)
+        misfits = [find_misfit(text, said, settings) for text, said in zip(symbols, sounds, strict=True)]
+        symbols = [lexicon.sound(said.symbols) for said in sounds]
+    if settings.reading == "coqui":
+        symbols = [decomposed_for(settings.symbols, spelling) for spelling in symbols]
+    return Spelt(settings, symbols, misfits, dropped)

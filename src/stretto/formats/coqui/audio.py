@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from stretto.errors import InputError
 from stretto.formats.coqui.statistics import read_mel_statistics
-from stretto.formats.coqui.versions import Version
+from stretto.formats.coqui.versions import Version, is_recent
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint
 from stretto.formats.key_map import KeyMap
 
@@ -18,7 +18,7 @@ _NARROW_RANGE_NEPERS = 50.0  # speech spans about 12
 
 def translate_audio(key_map: KeyMap, version: Version, checkpoint: CoquiCheckpoint | None) -> None:
     table = "" if key_map.has("num_mels") else "audio."
-    _framing(key_map, table)
+    _framing(key_map, table, version)
     _conditioning(key_map, table, version)
     _scaling(key_map, table, version, checkpoint)
     why = "Stretto's Griffin-Lim has its own rounds, and needs no sharpening"
@@ -33,7 +33,18 @@ def translate_audio(key_map: KeyMap, version: Version, checkpoint: CoquiCheckpoi
     key_map.unneeded("this model makes no linear spectrogram", f"{table}do_amp_to_db_linear")
 
 
-def _framing(key_map: KeyMap, table: str) -> None:
+def _window_in_whole_hops(key_map: KeyMap, table: str, version: Version) -> int:
+    """From August 2019 to November 2023, a window in milliseconds was a multiple of the rounded hop. Else 0."""
+    length, shift = f"{table}frame_length_ms", f"{table}frame_shift_ms"
+    # Mozilla's configs of before then name one dataset at their top, and have no gradual training.
+    earlier = key_map.has("data_path", "meta_file_train") and not key_map.has("gradual_training")
+    if earlier or is_recent(key_map, version) or key_map.get(length) is None or key_map.get(shift) is None:
+        return 0
+    hops = key_map.positive(length, 0) / key_map.positive(shift, 0)
+    return int(hops) * key_map.settings["audio.hop_length"] if hops.is_integer() else 0
+
+
+def _framing(key_map: KeyMap, table: str, version: Version) -> None:
     key_map.copy("audio.sample_rate", f"{table}sample_rate", 22050)
     key_map.copy("audio.mel_bands", f"{table}num_mels", 80)
     key_map.copy("audio.preemphasis", f"{table}preemphasis", 0.0)
@@ -52,7 +63,8 @@ def _framing(key_map: KeyMap, table: str) -> None:
             key_map.copy(setting, samples, default)
             key_map.unneeded("the length in samples decides", duration)
         else:
-            key_map.put(setting, int(key_map.positive(duration, 0) / 1000 * rate), duration)
+            whole_hops = _window_in_whole_hops(key_map, table, version) if setting == "audio.window_length" else 0
+            key_map.put(setting, whole_hops or int(key_map.positive(duration, 0) / 1000 * rate), duration)
             key_map.unneeded("without a hop_length, the length in milliseconds decides", samples)
     low = f"{table}min_mel_freq" if key_map.has(f"{table}min_mel_freq") else f"{table}mel_fmin"
     high = f"{table}max_mel_freq" if key_map.has(f"{table}max_mel_freq") else f"{table}mel_fmax"
@@ -80,7 +92,8 @@ def _scaling(key_map: KeyMap, table: str, version: Version, checkpoint: CoquiChe
     # Stretto's log features for each unit of Coqui's, before normalisation.
     unit = key_map.choice(base, "np.log10", {"np.log10": math.log(10), "np.log": 1.0}) / key_map.positive(gain, 20)
     key_map.put("audio.floor", 1e-8 if version is Version.CURRENT else 1e-5)
-    if not key_map.flag(normalise, True):
+    # Until April 2021, a statistics file turned normalisation on.
+    if not key_map.flag(normalise, True) and not (version is Version.MOZILLA and key_map.get(statistics)):
         _put_scaling(key_map, [0.0], [unit], *logarithm)
         key_map.unneeded("signal_norm is off", statistics, *ranges)
     elif key_map.get(statistics):

@@ -1,5 +1,7 @@
 """Which model a config describes, and the order in which its parts are read."""
 
+import unicodedata
+
 from stretto.errors import InputError
 from stretto.formats.coqui.audio import translate_audio
 from stretto.formats.coqui.glow_tts import translate_glow_tts
@@ -50,13 +52,18 @@ def _family(key_map: KeyMap) -> str:
     return family
 
 
+def _letters(alphabet: object) -> str:
+    """Alike whether it is a list or text, and in whichever Unicode form."""
+    return unicodedata.normalize("NFD", "".join(map(str, alphabet)) if isinstance(alphabet, list) else str(alphabet))
+
+
 def _compare_with_checkpoint(key_map: KeyMap) -> None:
     # Coqui overwrites `characters` with `phonemes` where it has both.
     alphabet = "characters.phonemes" if key_map.given.get("characters.phonemes") else "characters.characters"
     for key in [*_MUST_MATCH_CHECKPOINT, alphabet]:
         if key in key_map.given and key in key_map.trained_with:
             given, trained = key_map.given[key], key_map.trained_with[key]
-            if not same(given, trained):
+            if not same(given, trained) and not (key == alphabet and _letters(given) == _letters(trained)):
                 key_map.refusals.append(f"{key}: is {given!r}, but the checkpoint was trained with {trained!r}.")
 
 

@@ -1,6 +1,8 @@
 """From text to tokens: cleaners, phonemes, blanks, and start and end tokens."""
 
-from stretto.formats.coqui.versions import Version
+import re
+
+from stretto.formats.coqui.versions import Version, is_recent
 from stretto.formats.coqui.vocabulary import translate_vocabulary
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint
 from stretto.formats.key_map import KeyMap
@@ -9,44 +11,71 @@ _CLEANERS = {
     "no_cleaners": [],
     "basic_cleaners": ["lower"],
     "basic_german_cleaners": ["lower"],
+    "basic_turkish_cleaners": ["lower_tr"],
     "transliteration_cleaners": ["lower"],
     "english_cleaners": ["lower", "times", "numbers", "titles", "ampersands", "marks"],
     "phoneme_cleaners": ["numbers", "titles", "ampersands", "marks"],
-    "portuguese_cleaners": ["lower", "marks"],
-    "multilingual_cleaners": ["lower", "marks"],
-    "multilingual_phoneme_cleaners": ["marks"],
+    "french_cleaners": ["titles", "lower", "ampersands", "marks"],
+    "italian_cleaners": ["lower", "numbers_it", "titles", "ampersands", "marks"],
+    "portuguese_cleaners": ["lower", "ampersands", "marks"],
+    "multilingual_cleaners": ["lower", "ampersands", "marks"],
+    "multilingual_phoneme_cleaners": ["ampersands", "marks"],
 }
-# The steps that these share with the others, and what they do besides.
-_PARTLY_KNOWN = {
-    "french_cleaners": (["lower", "marks"], "French abbreviations are not spelt out"),
-    "italian_cleaners": (["lower", "marks"], "Italian numbers and abbreviations are not spelt out"),
-    "basic_turkish_cleaners": (["lower"], "a capital I becomes a dotted i"),
+# Mozilla TTS also put text into ASCII, at this place among the steps.
+_ASCII_PLACE = {"transliteration_cleaners": 0, "english_cleaners": 0, "phoneme_cleaners": 1}
+_CLEANER_LANGUAGES = {
+    "english_cleaners": "en",
+    "phoneme_cleaners": "en",
+    "basic_german_cleaners": "de",
+    "basic_turkish_cleaners": "tr",
+    "french_cleaners": "fr",
+    "italian_cleaners": "it",
+    "portuguese_cleaners": "pt",
 }
+# What these steps become in each language. In any other, only "marks" does something.
+_STEPS_BY_LANGUAGE = {
+    "titles": {"en": "titles", "fr": "titles_fr", "it": "titles_it"},
+    "ampersands": {"en": "ampersands", "ca": "ampersands_ca", "fr": "ampersands_fr"}
+    | dict.fromkeys(("it", "pt"), "ampersands_it"),
+}
+_MARKS_BY_LANGUAGE = {"ca": "marks_ca", "el": "marks_el"}
 _VOICES = {"en": "en-us", "zh-cn": "cmn", "ja-jp": "ja", "ko-kr": "ko", "de-de": "de", "es-es": "es", "it-it": "it"}
 
 
-def _expands_titles(key_map: KeyMap, version: Version) -> bool:
-    """The latest releases, whose saved configs list `languages`, do so only for a dataset that is marked English."""
-    if version is not Version.CURRENT or (key_map.has("save_n_checkpoints") and not key_map.has("languages")):
-        return True
+def _dataset_languages(key_map: KeyMap) -> list[str]:
     datasets = key_map.get("datasets")
     tables = [table for table in datasets if isinstance(table, dict)] if isinstance(datasets, list) else []
-    return any(str(table.get("language")).partition("-")[0] == "en" for table in tables)
+    return [str(table.get("language") or "").partition("-")[0] for table in tables] or [""]
+
+
+def _steps(name: str, language: str) -> list[str]:
+    by_language = {step: variants.get(language) for step, variants in _STEPS_BY_LANGUAGE.items()}
+    by_language["marks"] = _MARKS_BY_LANGUAGE.get(language, "marks")
+    return [found for step in _CLEANERS[name] if (found := by_language.get(step, step))]
 
 
 def _cleaners(key_map: KeyMap, version: Version) -> None:
     name = key_map.name("text_cleaner", "") or "no_cleaners"
-    if name in _CLEANERS:
-        skipped = () if _expands_titles(key_map, version) else ("titles", "ampersands")
-        key_map.put("text.cleaners", [step for step in _CLEANERS[name] if step not in skipped], "text_cleaner")
-    elif name in _PARTLY_KNOWN:
-        key_map.put("text.cleaners", _PARTLY_KNOWN[name][0])
-        key_map.unsupported(_PARTLY_KNOWN[name][1], "text_cleaner", changes_model=False)
-    else:
+    if name not in _CLEANERS:
         key_map.put("text.cleaners", ["standard"])
+        key_map.put("text.reading", "v2")
         key_map.unsupported(
             "Stretto's standard cleaning replaces it", "text_cleaner", changes_model=key_map.has_weights
         )
+        return
+    # The latest releases clean by the dataset's language. Before them, each cleaner had its own.
+    languages = _dataset_languages(key_map)
+    own = _CLEANER_LANGUAGES.get(name, "")
+    steps = _steps(name, languages[0] if is_recent(key_map, version) else own)
+    if version is Version.MOZILLA and name in _ASCII_PLACE:
+        steps.insert(_ASCII_PLACE[name], "ascii")
+    key_map.put("text.cleaners", steps, "text_cleaner")
+    key_map.put("text.reading", "coqui")
+    if is_recent(key_map, version) and any(_steps(name, language) != steps for language in languages):
+        key_map.warn("datasets", f"their languages differ, and all text is cleaned as '{languages[0]}'")
+    language = languages[0] or ("" if own == "en" else own)
+    if not key_map.flag("use_phonemes", False) and re.fullmatch("[a-z]{2,3}", language):
+        key_map.put("text.language", language)
 
 
 def _phonemes(key_map: KeyMap, version: Version) -> None:

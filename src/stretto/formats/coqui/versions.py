@@ -21,3 +21,8 @@ def detect_version(key_map: KeyMap) -> Version:
         return Version.OLD
     mozilla = ("lr_decay", "noam_schedule", "reinit_layers", "distributed.url", "num_freq", "audio.num_freq")
     return Version.MOZILLA if key_map.has(*mozilla, "gen_clip_grad", "num_val_loader_workers") else Version.CURRENT
+
+
+def is_recent(key_map: KeyMap, version: Version) -> bool:
+    """The latest releases list `languages` in the configs that they save. One written by hand is taken for theirs."""
+    return version is Version.CURRENT and (key_map.has("languages") or not key_map.has("save_n_checkpoints"))

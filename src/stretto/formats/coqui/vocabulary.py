@@ -1,6 +1,9 @@
 """The symbol of each row of an embedding. Special tokens go by Stretto's names, and an unused row by ""."""
 
 import string
+import unicodedata
+
+import regex
 
 from stretto.errors import InputError
 from stretto.formats.coqui.versions import Version
@@ -20,7 +23,24 @@ _SPECIALS = {"pad": "pad", "eos": "end", "bos": "start", "blank": "blank"}
 _KNOWN_CLASSES = ("", "ipaphonemes", "graphemes", "basecharacters", "basevocabulary")
 
 
-def _current(key_map: KeyMap, phonemes: bool) -> list[str]:
+def _alphabet(key_map: KeyMap, name: str, default: str, compose: bool) -> str:
+    """`compose` joins a letter and its accent where the file was saved in NFD, which shows in the letter's repeat."""
+    key = f"characters.{name}"
+    listed = key_map.get(key)
+    if isinstance(listed, list):
+        if not all(isinstance(s, str) and len(unicodedata.normalize("NFC", s)) == 1 for s in listed):
+            raise key_map.invalid(key, "Give text in quotes, or a list of single characters")
+        return "".join(unicodedata.normalize("NFC", symbol) if len(symbol) > 1 else symbol for symbol in listed)
+    alphabet = key_map.text(key, default)
+
+    def joined(letter: regex.Match[str]) -> str:
+        composed = unicodedata.normalize("NFC", letter[0])
+        return composed if len(composed) == 1 and alphabet.count(letter[0][0]) > 1 else letter[0]
+
+    return regex.sub(r"\p{L}\p{M}+", joined, alphabet) if compose else alphabet
+
+
+def _current(key_map: KeyMap, phonemes: bool, compose: bool) -> list[str]:
     if all(key_map.get(key) in (None, {}) for key in key_map.under("characters") if key != "characters"):
         return [*_SPECIALS.values(), *sorted(_CURRENT_PHONEMES if phonemes else _LETTERS), *_PUNCTUATION]
     tokens = {ours: key_map.get(f"characters.{key}") for key, ours in _SPECIALS.items()}
@@ -32,21 +52,33 @@ def _current(key_map: KeyMap, phonemes: bool) -> list[str]:
         names = {str(token): name for name, token in tokens.items() if token}
         return [names.get(symbol, symbol if len(symbol) == 1 else "") for symbol in listed]
     kind = key_map.name("characters.characters_class", "IPAPhonemes" if phonemes else "Graphemes")
-    alphabet = key_map.text("characters.characters", "")
+    alphabet = _alphabet(key_map, "characters", "", compose)
     if kind.endswith("ipaphonemes"):
-        alphabet = key_map.text("characters.phonemes", alphabet)
+        alphabet = _alphabet(key_map, "phonemes", alphabet, compose)
     symbols = list(dict.fromkeys(alphabet) if key_map.flag("characters.is_unique", True) else alphabet)
     if key_map.flag("characters.is_sorted", True):
         symbols.sort()
-    return [*(name for name, token in tokens.items() if token), *symbols, *key_map.text("characters.punctuations", "")]
+    return [
+        *(name for name, token in tokens.items() if token),
+        *symbols,
+        *_alphabet(key_map, "punctuations", "", False),
+    ]
 
 
-def _old(key_map: KeyMap, phonemes: bool, default_inventory: str) -> list[str]:
-    inventory = key_map.text("characters.phonemes", "" if key_map.has("characters.characters") else default_inventory)
+def _old(key_map: KeyMap, phonemes: bool, default_inventory: str, compose: bool) -> list[str]:
+    inventory = _alphabet(
+        key_map, "phonemes", "" if key_map.has("characters.characters") else default_inventory, compose
+    )
     sounds = sorted(set(inventory) if key_map.flag("characters.unique", True) else inventory)
     if phonemes:
-        return ["pad", "end", "start", *sounds, *key_map.text("characters.punctuations", _PUNCTUATION)]
-    return ["pad", "end", "start", *key_map.text("characters.characters", _LETTERS + _PUNCTUATION), *[""] * len(sounds)]
+        return ["pad", "end", "start", *sounds, *_alphabet(key_map, "punctuations", _PUNCTUATION, False)]
+    return [
+        "pad",
+        "end",
+        "start",
+        *_alphabet(key_map, "characters", _LETTERS + _PUNCTUATION, compose),
+        *[""] * len(sounds),
+    ]
 
 
 def _fitting(key_map: KeyMap, candidates: list[list[str]], checkpoint: CoquiCheckpoint) -> list[str]:
@@ -64,10 +96,11 @@ def _fitting(key_map: KeyMap, candidates: list[list[str]], checkpoint: CoquiChec
 
 def translate_vocabulary(key_map: KeyMap, version: Version, checkpoint: CoquiCheckpoint | None) -> list[str]:
     phonemes = bool(key_map.settings["text.phonemes"])
-    current, old = (
-        [_current(key_map, phonemes)],
-        [_old(key_map, phonemes, x) for x in (_LATER_PHONEMES, _FIRST_PHONEMES)],
-    )
+    # Weights were made for the alphabet as it stands, unless the file was saved in NFD since.
+    forms = [True] if checkpoint is None else [False, True]
+    current = [_current(key_map, phonemes, compose) for compose in forms]
+    inventories = (_LATER_PHONEMES, _FIRST_PHONEMES)
+    old = [_old(key_map, phonemes, inventory, compose) for compose in forms for inventory in inventories]
     candidates = current + old if version is Version.CURRENT else old + current
     if key_map.settings["text.blanks"]:  # a table that has no blank gives it the next id
         candidates = [candidate if "blank" in candidate else [*candidate, "blank"] for candidate in candidates]

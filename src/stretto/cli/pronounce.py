@@ -1,0 +1,31 @@
+"""`stretto pronounce`."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import stretto
+from stretto.cli.options import Assignments, Json, parse_assignments
+from stretto.display import printable
+
+
+def pronounce(
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to read.")],
+    run: Annotated[
+        Path | None, typer.Option("--run", metavar="RUN", help="Read as this voice does. Default: as a new one would.")
+    ] = None,
+    assignments: Assignments = None,
+    as_json: Json = False,
+) -> None:
+    """Show the sentences and symbols that a text becomes."""
+    result = stretto.pronounce(text, run=run, settings=parse_assignments(assignments))
+    if as_json:
+        print(json.dumps(asdict(result)))
+        return
+    shown = "\n".join(f"{printable(each.text)}\n  {printable(each.symbols)}" for each in result.sentences)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(shown.encode(encoding, "backslashreplace").decode(encoding))

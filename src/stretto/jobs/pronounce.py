@@ -1,0 +1,53 @@
+"""Showing the sentences and symbols that a text becomes."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stretto.errors import InputError
+from stretto.files import StrPath
+from stretto.runs.config_file import read_config
+from stretto.settings import Layers, flatten
+from stretto.text.languages import UNDETERMINED, contradicts, guess_language, language_of, with_language
+from stretto.text.lexicon import with_lexicon_read
+from stretto.text.reading import Sentence, read_sentences
+from stretto.text.sentences import check_length
+from stretto.text.settings import TextSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Pronunciation:
+    sentences: list[Sentence]  # each with `text`, as written, and `symbols`, as the model is given them
+
+
+def _stored_text_settings(run: Path) -> Mapping[str, Any]:
+    if not (run / "config.toml").is_file():
+        raise InputError(
+            f"{run}: is not a run, as it has no config.toml. Give the folder that 'train' or 'import' wrote."
+        )
+    return {"text": read_config(run / "config.toml").get("text", {})}
+
+
+def pronounce(text: str, *, run: StrPath | None = None, settings: Mapping[str, Any] | None = None) -> Pronunciation:
+    """Read `text` as the voice in `run` would, or else as a new one would. `settings` holds dotted `text` keys."""
+    check_length(text)
+    layers = Layers({"text": TextSettings})
+    if run is not None:
+        layers.add(_stored_text_settings(Path(run)), str(run))
+    # The other sections change nothing here, and are passed over so that one list of settings serves every command.
+    others = ("audio.", "data.", "model.", "train.")
+    given = {key: value for key, value in flatten(settings or {}).items() if not key.startswith(others)}
+    layers.add(with_lexicon_read(given), "--set")
+    chosen = layers.build()["text"]
+    if run is None and not chosen.phonemes and not (text.isascii() and text.replace(" ", "").isalpha()):
+        chosen, named = with_language(chosen, [text]), chosen.language
+        if chosen.language not in (named, UNDETERMINED):
+            log.info("The text looks like '%s', and is read so. Set text.language if that is wrong.", chosen.language)
+    sentences = read_sentences(text, chosen)
+    if chosen.phonemes and not chosen.language and contradicts(guess := guess_language([text]), language_of(chosen)):
+        log.warning("The text looks like '%s', but text.phonemes is '%s'.", guess, chosen.phonemes)
+    return Pronunciation(sentences)

@@ -1,0 +1,80 @@
+"""What the languages' rules for numbers and abbreviations share."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+Match = re.Match[str]
+Rule = tuple[str, str | Callable[[Match], str]]
+
+# A full stop that is no pause: between letters that are spelt, or after an abbreviation that espeak-ng is left to read.
+INNER_DOT = "\u2024"
+SENTENCE_END = r"[\"')\]]*$"
+# An abbreviation's full stop. It stays if it also ends the sentence.
+DOT = rf"(?:\.(?!{SENTENCE_END})|(?=\.))"
+MAYBE_DOT = rf"(?:\.(?!{SENTENCE_END}))?"
+ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})(?<=[IVX])"
+MAX_CARDINAL_DIGITS = 15
+_DOMAINS = (
+    "com|org|net|edu|gov|info|biz|io|ai|dev|app|co|tv|uk|de|at|ch|fr|nl|eu|ca|au|nz|html?|pdf|txt|py|js|json|wav|csv"
+)
+ADDRESS = (
+    rf"(?<![\w.@-])(?:https?://)?(?:[\w.+-]{{1,64}}@)?(?:[\w-]{{1,63}}\.){{1,8}}(?:{_DOMAINS})\b(?:/[\w/.-]*\w)?/?"
+    r"|(?<![\w.@-])(?:https?://|www\.|[\w.+-]{1,64}@)[\w-]+\.[\w/.-]*\w/?"
+)
+
+
+def _spaced(replacement: Callable[[Match], str], match: Match) -> str:
+    """A space at an end of the replacement is kept only beside another word, not beside a mark."""
+    said, text = replacement(match), match.string
+    before = said.startswith(" ") and (
+        match[0].startswith(" ") or re.match(r"[\w%]", text[match.start() - 1 : match.start()])
+    )
+    after = said.endswith(" ") and (match[0].endswith(" ") or re.match(r"[\w$£€]", text[match.end() : match.end() + 1]))
+    return f"{' ' if before else ''}{' '.join(said.split())}{' ' if after else ''}"
+
+
+def apply(rules: Sequence[Rule], text: str) -> str:
+    for pattern, replacement in rules:
+        text = re.sub(pattern, replacement if isinstance(replacement, str) else partial(_spaced, replacement), text)
+    return text
+
+
+def any_of(words: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+
+
+def table(entries: str) -> dict[str, str]:
+    """From "key=value, key=value"."""
+    return dict(entry.strip().split("=") for entry in entries.split(","))
+
+
+def spelt(letters: str) -> str:
+    return INNER_DOT.join(filter(str.isalpha, letters.upper()))
+
+
+def say_address(address: str, words: dict[str, str]) -> str:
+    """A web or mail address, or a file's name. `words` names its signs."""
+    parts = re.split(r"([./@_+-])", re.sub("^https?://|/$", "", address))
+    return " ".join(words.get(part) or (spelt(part) if part in ("www", "uk", "de", "io") else part) for part in parts)
+
+
+def roman_value(numeral: str) -> int:
+    values = [{"I": 1, "V": 5, "X": 10}[letter] for letter in numeral]
+    return sum(-value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True))
+
+
+def open_fraction(match: Match) -> str:
+    """ "½" as " 1/2"."""
+    return " " + unicodedata.normalize("NFKC", match[0]).replace("⁄", "/")
+
+
+def word_before(match: Match, back: int = 1) -> str:
+    words = match.string[max(match.start() - 60, 0) : match.start()].split()
+    return words[-back].lstrip("\"'([").lower() if len(words) >= back else ""
+
+
+def word_after(match: Match) -> str:
+    following = re.match(r" ([^\W\d]+)", match.string[match.end() : match.end() + 60])
+    return following[1] if following else ""
