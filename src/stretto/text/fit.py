@@ -64,6 +64,9 @@ def find_misfit(text: str, sounds: Sounds, settings: TextSettings) -> Misfit | N
     latin = [] if "Latin" in scripts_of(voice) else regex.findall(r"\p{Latin}+", text)
     if sum(map(len, latin)) > _SWITCHED_SHARE * sum(map(str.isalpha, text)):
         return Misfit(f"is in Latin letters, which text.phonemes = '{voice}' cannot read", choose, len(latin), latin[0])
+    if spelt := [word for word in words if any(letter in word for letter in sounds.named)]:
+        remedy = f"Say those words in text.lexicon, or {_CHARACTERS}"
+        return Misfit(f"has letters that espeak-ng's '{voice}' calls by their names", remedy, len(spelt), spelt[0])
     if sounds.unknown and settings.reading == "v2":
         remedy = f"Say those words in text.lexicon, install a newer espeak-ng, or {_CHARACTERS}"
         return Misfit(f"has a phoneme that espeak-ng's '{voice}' has no IPA for", remedy, sounds.unknown)

@@ -40,6 +40,8 @@ _LANGUAGE_REPAIRS = {
 _NOT_A_PHONEME = re.compile(r"\?+|[.,:;!\"()\[\]]")
 # Its IPA has one digit of a tone's contour, so the first and the fourth look alike. These are pinyin's numbers.
 _MANDARIN_TONES = {"55": "1", "35": "2", "21": "3", "214": "3", "51": "4", "53": "4"}
+# No letter of a word takes this many symbols to say, but "letter 1EC7" does.
+_LETTER_NAME_SYMBOLS = 12
 _UNFIT_VOICES = {"he": "leaves out the vowels of most Hebrew words", "th": "misreads most Thai words"}
 
 
@@ -47,6 +49,7 @@ class Sounds(NamedTuple):
     symbols: str
     switched: int = 0  # how many of them follow another language's rules
     unknown: int = 0  # phonemes that espeak-ng has no IPA for
+    named: str = ""  # letters that it does not know, and so calls by their names or codes
 
 
 def _with_mandarin_tones(ipa: str, names: str) -> str:
@@ -56,6 +59,25 @@ def _with_mandarin_tones(ipa: str, names: str) -> str:
         return match[0] if match[0].startswith("(") else _MANDARIN_TONES.get(next(contours, ""), "5")
 
     return re.sub(rf"{_SWITCHED.pattern}|[1-5ɜ]", tone, ipa)
+
+
+def _named_letters(phrases: Sequence[str], answers: Sequence[str], voice: str) -> list[str]:
+    """For each phrase, the letters within its words that are said just as they are when alone."""
+
+    def bare(answer: str) -> str:
+        return re.sub(r"[ˈˌ\s0-9ɜ]", "", _LANGUAGE_SWITCH.sub("", answer))
+
+    within = [
+        {letter for word in re.findall(r"[^\W\d]{2,}", phrase) for letter in word if not letter.isascii()}
+        for phrase in phrases
+    ]
+    letters = sorted(set[str]().union(*within))
+    names = dict(zip(letters, map(bare, ask_espeak(letters, voice, ["--ipa"])), strict=True))
+    long = {letter: name for letter, name in names.items() if len(name) >= _LETTER_NAME_SYMBOLS}
+    return [
+        "".join(sorted(letter for letter in found & long.keys() if long[letter] in bare(answer)))
+        for found, answer in zip(within, answers, strict=True)
+    ]
 
 
 def _mended(phrases: Sequence[str], voice: str) -> list[Sounds]:
@@ -72,16 +94,17 @@ def _mended(phrases: Sequence[str], voice: str) -> list[Sounds]:
     else:
         answers = ask_espeak(lines, voice, ["--ipa"])
     repairs, found = _REPAIRS | _LANGUAGE_REPAIRS.get(language, {}), []
-    for phrase, answer in zip(phrases, answers, strict=True):
+    for phrase, answer, named in zip(phrases, answers, _named_letters(phrases, answers, voice), strict=True):
         symbols = _LANGUAGE_SWITCH.sub("", answer)
         for fault, sound in repairs.items():
             symbols = symbols.replace(fault, sound)
         symbols, unknown = _NOT_A_PHONEME.subn("", symbols)
+        unknown += any(map(str.isalnum, phrase)) and not any(map(str.isalpha, symbols))
         for placeholder, possessive in PLACEHOLDER.findall(phrase):
             ending = possessive if language == "en" else possessive.lstrip("'")
             symbols, placed = _SAID_STAND_IN.subn(placeholder + ending, symbols, count=1)
             unknown += not placed
-        found.append(Sounds(" ".join(symbols.replace(_PHRASE_GOES_ON, "").split()), _switched(answer), unknown))
+        found.append(Sounds(" ".join(symbols.replace(_PHRASE_GOES_ON, "").split()), _switched(answer), unknown, named))
     return found
 
 
@@ -125,5 +148,6 @@ def phonemise(texts: Sequence[str], settings: TextSettings) -> list[Sounds]:
         each = [Sounds(part) if place % 2 else sounds[part] for place, part in enumerate(parts)]
         symbols = "".join(part.symbols for part in each)
         symbols = symbols if settings.reading == "coqui" else symbols.strip()
-        found.append(Sounds(symbols, sum(part.switched for part in each), sum(part.unknown for part in each)))
+        switched, unknown = sum(part.switched for part in each), sum(part.unknown for part in each)
+        found.append(Sounds(symbols, switched, unknown, "".join(part.named for part in each)))
     return found
