@@ -14,7 +14,6 @@ import torch
 from benchmarks import cases
 from benchmarks.arithmetic import flops_per_frame, matrix_product_rate
 from benchmarks.sides import PEER_PYTHON, Side, take_turns
-from stretto.models.families import FAMILIES
 
 
 def time_case(case, peer_python):
@@ -51,10 +50,11 @@ def print_row(row, product_rate):
 
 
 def main():
+    families = list(dict.fromkeys(case.family for case in cases.standard(1)))  # those that Coqui has
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", default=PEER_PYTHON, help="has coqui-tts installed")
     parser.add_argument("--lengths", type=Path, help="CSV of LJSpeech's clips, with columns samples_22050 and chars")
-    parser.add_argument("--models", nargs="+", choices=FAMILIES, default=list(FAMILIES))
+    parser.add_argument("--models", nargs="+", choices=families, default=families)
     parser.add_argument("--rounds", type=int, default=5, help="timed steps for each side; the median counts")
     parser.add_argument("--json", type=Path, help="also write the results here")
     options = parser.parse_args()

@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 from benchmarks import machine
 from benchmarks.sides import ROOT
 
-_FAMILIES = ("tacotron2", "tacotron", "glow-tts", "mb-melgan")
+_FAMILIES = ("tacotron2", "tacotron", "glow-tts", "mb-melgan", "source-filter")
 _PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 
 

@@ -5,6 +5,7 @@ import copy
 import torch
 
 from agreement import relative_error
+from stretto.audio.tracks import CHANNELS, PITCH, VOICING
 from stretto.data.batches import Batch
 from stretto.ops.common.ragged import length_mask
 from stretto.setup.configure import Source, resolve, section_types
@@ -31,7 +32,11 @@ def random_batch(frames, tokens, dtype=torch.float64, spare_samples=1024):
     ids = torch.randint(1, 10, (len(tokens), max(tokens))) * length_mask(token_counts, max(tokens))
     mels = torch.randn(len(frames), max(frames), 80, dtype=dtype)
     waveforms = 0.1 * torch.randn(len(frames), max(frames) * 256 + spare_samples, dtype=dtype)
-    return Batch((), sum(frames), ids, token_counts, mels, frame_counts, waveforms)
+    own = torch.Generator().manual_seed(sum(frames))
+    tracks = torch.randn(len(frames), max(frames), 2, CHANNELS, dtype=dtype, generator=own) - 3
+    tracks[..., PITCH], tracks[..., VOICING] = 5.3 + 0.1 * tracks[..., PITCH], tracks[..., VOICING] > -3.5
+    cuts = torch.rand(len(frames), dtype=dtype, generator=own)
+    return Batch((), sum(frames), ids, token_counts, mels, frame_counts, waveforms, (), tracks, cuts)
 
 
 def losses_and_gradients(recipe, batch, tuned=True, steps_done=0):

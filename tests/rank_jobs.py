@@ -29,8 +29,10 @@ CASES = {
     "tacotron, batch norm": ("tacotron", {}, False, 5, 1),
     "mb-melgan, spectral convergence": ("mb-melgan", {"train.discriminator_start": 1}, False, 3, 1),
     "glow-tts, bf16 exchange": ("glow-tts", {"train.flat_start_steps": 0}, False, 5, 1),
+    "source-filter, spectral convergence": ("source-filter", {"train.flat_start_steps": 0}, False, 5, 1),
+    "source-filter-vocoder, spectral convergence": ("source-filter-vocoder", {"train.blurred_share": 0}, False, 3, 1),
 }
-CASES |= {family: (family, {}, False, 5, 1) for family in FAMILIES if family not in CASES}
+CASES |= {name: (name, {}, False, 5, 1) for name in FAMILIES if name not in {case[0] for case in CASES.values()}}
 
 
 def shard(batch, ranks):

@@ -124,7 +124,11 @@ def test_the_probe_grows_past_fixed_costs_and_cold_starts(fixed, whole, cold, ch
 
 @pytest.mark.parametrize(
     ("model", "modules"),
-    [("tacotron2", {"decoder", "postnet"}), ("mb-melgan", {"generator.layers", "discriminator.scales"})],
+    [
+        ("tacotron2", {"decoder", "postnet"}),
+        ("mb-melgan", {"generator.layers", "discriminator.scales"}),
+        ("source-filter", {"decoder", "waveform_loss"}),
+    ],
 )
 def test_the_command_measures_each_module_and_touches_no_run(model, modules, corpus, tmp_path, cli, monkeypatch):
     monkeypatch.setattr(examine, "_PACE", 0)

@@ -2,17 +2,32 @@ import json
 import os
 import shutil
 import sys
+from statistics import fmean
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+import soundfile
+import torch
 
 import stretto
 from corpora import SHARED, TEXTS, needs_shared
 from stretto import InputError
 from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import load_recording
+from stretto.evaluation import sound
+from stretto.evaluation.likeness import VoiceEncoder
+from stretto.evaluation.naturalness import Naturalness
 from stretto.evaluation.recogniser import DEFAULT_RECOGNISER, Recogniser
 from stretto.evaluation.scores import error_rate, words_of
 from stretto.jobs import evaluate
+
+
+@pytest.fixture(autouse=True)
+def _quick_scorers(monkeypatch):
+    """A clip is as natural as it is long, and all are of one speaker."""
+    monkeypatch.setattr(sound, "Naturalness", lambda: SimpleNamespace(score=lambda samples, rate: len(samples) / rate))
+    monkeypatch.setattr(sound, "VoiceEncoder", lambda: SimpleNamespace(embed=lambda *_: torch.tensor([0.6, 0.8])))
 
 
 @pytest.fixture
@@ -89,3 +104,37 @@ def test_the_real_recogniser_understands_a_recording():
         pytest.skip("needs huggingface.co")
     samples = load_recording((SHARED / "data/ljspeech/wavs/LJ001-0002.wav").read_bytes(), AudioSettings()).samples
     assert recogniser.transcribe(samples, 22050) == "IN BEING COMPARATIVELY MODERN"
+
+
+def test_the_voice_is_scored_beside_its_held_out_recordings(cli, run, listener):
+    report = json.loads(cli("evaluate", run, "--json").out)
+    (clip,) = json.loads((run / "held_out.json").read_text())["clips"]
+    assert report["naturalness"] == pytest.approx(fmean(listener.played))
+    assert report["recordings_naturalness"] == pytest.approx(soundfile.info(clip["audio"]).duration)
+    assert report["likeness"] == pytest.approx(1)
+    assert "Predicted naturalness" in cli("evaluate", run).out
+
+
+def test_words_are_still_scored_without_the_recordings_or_a_scorer(run, listener, monkeypatch, caplog):
+    (run / "held_out.json").unlink()
+    monkeypatch.setattr(sound, "Naturalness", Naturalness)
+    monkeypatch.setitem(sys.modules, "distillmos", None)
+    result = stretto.evaluate(run, sentences=["A red pen."])
+    assert (result.wer, result.naturalness, result.recordings_naturalness, result.likeness) == (0, None, None, None)
+    assert "Naturalness is not scored" in caplog.text
+    assert "holds no clips out" in caplog.text
+
+
+@needs_shared
+def test_the_real_scorers_tell_noise_from_speech_and_one_speaker_from_another():
+    try:
+        predictor, encoder = Naturalness(), VoiceEncoder()
+    except InputError:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip("needs a package index")
+    hers, his = (sorted((SHARED / "data" / name).rglob("*.flac"))[:2] for name in ("arctic_slt", "flemish"))
+    first, second, other = (soundfile.read(path, dtype="float32") for path in (*hers, his[0]))
+    noisy = first[0] + np.random.default_rng(0).normal(0, 0.03, len(first[0])).astype(np.float32)
+    assert predictor.score(*first) > 3.5 > 3 > predictor.score(noisy, first[1])
+    assert encoder.embed(*first) @ encoder.embed(*second) > 0.8 > 0.7 > encoder.embed(*first) @ encoder.embed(*other)

@@ -48,6 +48,7 @@ PHASE_CHANGES = {
         "train.discriminator_start": 3,
         "model.discriminator_scales": 1,
     },
+    "source-filter": {"train.flat_start_steps": 3, "audio.sample_rate": 4000, "train.segment_frames": 3},
 }
 
 

@@ -23,6 +23,11 @@ from toys import Adversarial, Regression, batch_of
 H100, V100 = Abilities(True, frozenset({"bf16", "fp16"})), Abilities(True, frozenset({"fp16"}))
 GTX_1080, CPU = Abilities(True, frozenset()), Abilities(False, frozenset())
 QUICK = {"audio.sample_rate": 8000, "audio.mel_max_hz": 4000, "data.validation_fraction": 0}
+SETTINGS = {
+    "mb-melgan": {"train.discriminator_start": 12},
+    # Whole clips with no blur, so that the loss is steady enough to compare.
+    "source-filter-vocoder": {"train.blurred_share": 0, "train.segment_frames": 48, "train.frame_budget": 96},
+}
 
 
 def fp16_stepper(recipe):
@@ -66,7 +71,7 @@ def test_half_precision_learns_as_fp32_does(family, tmp_path):
     (corpus / "wavs").symlink_to(CORPUS / "wavs")
     lines = sorted((CORPUS / "metadata.csv").read_text().splitlines(), key=len)
     (corpus / "metadata.csv").write_text("\n".join(lines[:2]))
-    settings = QUICK | ({"train.discriminator_start": 12} if family == "mb-melgan" else {})
+    settings = QUICK | SETTINGS.get(family, {})
     for name in ("fp32", "bf16", "fp16"):
         options = {"model": family, "size": "tiny", "settings": settings, "precision": name, "log_every": 1}
         rows = training_rows(stretto.train(corpus, tmp_path / name, steps=16, **options).run)

@@ -46,6 +46,7 @@ PHASE_CHANGES = {
     "tacotron": {"model.r_schedule": [[7, 3], [14, 2]], "train.optimizer.kind": "muon"},
     "glow-tts": {"train.flat_start_steps": 7, "train.optimizer.kind": "radam"},
     "mb-melgan": {"train.discriminator_start": 7},
+    "source-filter": {"train.flat_start_steps": 7, "train.optimizer.kind": "muon"},
 }
 CASES = [(family, name) for family in FAMILIES for name in ["defaults", *OPTIONS.get(family, {})]]
 
@@ -75,7 +76,9 @@ def test_extra_padding_changes_only_an_unmasked_loss(family, option):
     mels = F.pad(batch.mels, (0, 0, 0, 13))
     mels[~length_mask(batch.frame_counts, 53)] = 77.0
     tokens, waveforms = F.pad(batch.tokens, (0, 6), value=4), F.pad(batch.waveforms, (0, 13 * 256))
-    padded = replace(batch, tokens=tokens, mels=mels, waveforms=waveforms)
+    tracks = F.pad(batch.tracks, (0, 0, 0, 0, 0, 13))
+    tracks[~length_mask(batch.frame_counts, 53)] = 1.0
+    padded = replace(batch, tokens=tokens, mels=mels, waveforms=waveforms, tracks=tracks)
     error, name = worst(losses_and_gradients(recipe, padded), losses_and_gradients(recipe, batch))
     assert (error < 1e-8) == (option != "unmasked"), name
 

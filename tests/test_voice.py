@@ -86,4 +86,5 @@ def test_the_demo_needs_no_system_program(tmp_path, monkeypatch, caplog):
     assert soundfile.info(run_demo(tmp_path / "demo", minutes=0.01)).frames > 0
     assert SENTENCE not in (CORPUS / "metadata.csv").read_text()
     assert "Skipped" not in caplog.text
+    assert "the voice needs about" in caplog.text
     assert "Left out" not in caplog.text

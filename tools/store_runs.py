@@ -1,16 +1,16 @@
 """Store a tiny run of each model under tests/stored/, for later releases to open: `python -m tools.store_runs`.
 
-Run it once for each new format version. Stored runs are never rewritten or removed.
+Run it for each new format version or family. Stored runs are never rewritten or removed.
 """
 
 import json
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 import stretto
 from stretto.demo.run import CORPUS
+from stretto.models.families import FAMILIES
 from stretto.runs import checkpoints, config_file
 
 STORED = Path(__file__).parent.parent / "tests" / "stored"
@@ -22,6 +22,7 @@ _FEATURES = {
     "audio.fft_size": 512,
     "audio.window_length": 512,
 }
+_NARROW = {f"model.{name}_size": 4 for name in ("encoder", "prosody", "decoder", "filter")}
 _SETTINGS = {
     "glow-tts": {"train.optimizer.kind": "radam", "train.flat_start_steps": 4, "model.flow_blocks": 1},
     "tacotron2": {"model.r_schedule": [[4, 2]], "model.max_frames_per_token": 3},
@@ -32,6 +33,8 @@ _SETTINGS = {
         "model.discriminator_max_channels": 16,
         "model.channels": 16,
     },
+    "source-filter": {"train.flat_start_steps": 4, "model.noise": 0} | _NARROW,
+    "source-filter-vocoder": {"model.analyser_size": 4, "model.filter_size": 4},
 }
 
 
@@ -47,7 +50,7 @@ def write_corpus(folder):
 
 def behaviour(run, corpus):
     """What a release must reproduce. It trains the run on, so give it a copy."""
-    if run.name == "mb-melgan":
+    if FAMILIES[run.name].takes == "mels":
         speech = stretto.Voice.load(run.parent / "glow-tts", vocoder=run, checkpoint=STEPS).speak(TEXT)
     else:
         speech = stretto.Voice.load(run).speak(TEXT)
@@ -59,19 +62,22 @@ def behaviour(run, corpus):
 
 def main():
     target = STORED / f"config-{config_file.FORMAT_VERSION}-checkpoint-{checkpoints.FORMAT_VERSION}"
-    if target.exists():
-        sys.exit(f"{target} is already stored.")
+    record = target / "expected.json"
+    expected = json.loads(record.read_text()) if record.exists() else {}
     with tempfile.TemporaryDirectory() as scratch:
-        corpus, expected = write_corpus(Path(scratch) / "corpus"), {}
-        for family, settings in _SETTINGS.items():
-            run = Path(scratch) / family
+        corpus = write_corpus(Path(scratch) / "corpus")
+        for family in FAMILIES:
+            run, settings = Path(scratch) / family, _SETTINGS.get(family, {})
+            if family in expected:
+                shutil.copytree(target / family, run)  # a vocoder is heard through a stored voice
+                continue
             stretto.train(corpus, run, model=family, size="tiny", settings=_FEATURES | settings, steps=STEPS)
             held_out = run / "held_out.json"
             held_out.write_text(held_out.read_text().replace(scratch, "."))
             derived = shutil.ignore_patterns("tensorboard", "previews", "samples", "report.html", ".lock")
             shutil.copytree(run, target / family, ignore=derived)
             expected[family] = behaviour(run, corpus)
-    (target / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+    record.write_text(json.dumps(expected, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ _NARROW_GAN = {
     "train.full_band_stft": [[128, 50, 100]],
     "train.sub_band_stft": [[171, 30, 60]],
 }
+_SHORT_SPECTRA = {"audio.sample_rate": 4000, "train.segment_frames": 3}
 # family, settings, phase
 CASES = {
     "tacotron2": ("tacotron2", {"model.prenet": "batch_norm", "train.coverage": 0.3, **_ATTENTION}, 4),
@@ -29,6 +30,9 @@ CASES = {
     "glow-tts, flat start": ("glow-tts", _NARROW_FLOW, True),
     "glow-tts": ("glow-tts", {"model.mean_only": False, "model.sigmoid_scale": True, **_NARROW_FLOW}, False),
     "mb-melgan": ("mb-melgan", _NARROW_GAN, True),
+    "source-filter": ("source-filter", _SHORT_SPECTRA, False),
+    "source-filter, flat start": ("source-filter", _SHORT_SPECTRA, True),
+    "source-filter-vocoder": ("source-filter-vocoder", _SHORT_SPECTRA, 0),
 }
 CASES |= {family: (family, {}, True) for family in FAMILIES if family not in CASES}
 

@@ -13,6 +13,7 @@ from stretto.cli.options import (
     Checkpoint,
     Json,
     Noise,
+    Pitch,
     Run,
     Speed,
     Vocoder,
@@ -27,6 +28,7 @@ def evaluate(
     file: Annotated[Path | None, typer.Option(help="A sentence on each line. Default: the held-out ones.")] = None,
     speed: Speed = None,
     noise: Noise = None,
+    pitch: Pitch = None,
     checkpoint: Checkpoint = "latest",
     assignments: Assignments = None,
     recogniser: Annotated[
@@ -34,13 +36,13 @@ def evaluate(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Score how well a speech recogniser understands a voice, or a vocoder's resynthesis."""
+    """Score a voice, or a vocoder's resynthesis: word errors, predicted naturalness and likeness."""
     result = stretto.evaluate(
         run,
         vocoder=vocoder,
         sentences=None if file is None else [line for _, line in read_lines(file)],
         checkpoint=checkpoint,
-        settings=synthesis_settings(assignments, speed, noise),
+        settings=synthesis_settings(assignments, speed=speed, noise=noise, pitch=pitch),
         recogniser=recogniser,
     )
     if as_json:
@@ -50,3 +52,9 @@ def evaluate(
         print(f"text:  {sentence.text}\nheard: {sentence.heard}\n")
     print(f"Step {result.step}, {len(result.sentences)} sentences: {result.wer:.1%} of words wrong,", end=" ")
     print(f"{result.cer:.1%} of characters.")
+    if result.naturalness is not None:
+        recorded = result.recordings_naturalness
+        beside = "" if recorded is None else f", where the held-out recordings get {recorded:.2f}"
+        print(f"Predicted naturalness: {result.naturalness:.2f} of 5{beside}.")
+    if result.likeness is not None:
+        print(f"Likeness to the speaker: {result.likeness:.2f} of 1. Other speakers get about 0.5 to 0.7.")

@@ -14,7 +14,10 @@ from stretto.files import read_text
 
 Dataset = Annotated[Path, typer.Argument(metavar="DATASET", help="A folder of recordings, or its metadata file.")]
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that 'stretto train' wrote.")]
-Model = Annotated[str | None, typer.Option(help="glow-tts (default), tacotron2, tacotron or mb-melgan.")]
+Model = Annotated[
+    str | None,
+    typer.Option(help="source-filter, glow-tts (default), tacotron2, tacotron, source-filter-vocoder or mb-melgan."),
+]
 Config = Annotated[Path | None, typer.Option(help="A run's config.toml, or a Coqui, Mozilla or TensorFlowTTS one.")]
 AcceptUnsupported = Annotated[
     bool, typer.Option("--accept-unsupported", help="Use another toolkit's config though some of it is not supported.")
@@ -32,10 +35,11 @@ Epochs = Annotated[int | None, typer.Option(min=1, help="Total passes over the d
 Minutes = Annotated[float | None, typer.Option(help="Total training time.")]
 Seed = Annotated[int | None, typer.Option(help="Seed for weights, batch order and dropout.")]
 Init = Annotated[Path | None, typer.Option(metavar="RUN", help="Fine-tune: start from this run's weights.")]
-Vocoder = Annotated[Path | None, typer.Option(metavar="RUN", help="An mb-melgan run. Default: Griffin-Lim.")]
+Vocoder = Annotated[Path | None, typer.Option(metavar="RUN", help="For a voice that makes mels. Default: Griffin-Lim.")]
 Checkpoint = Annotated[str, typer.Option(help="latest, best or a step.")]
-Speed = Annotated[float | None, typer.Option(help="Glow-TTS's speaking rate; 2 is twice as fast.")]
-Noise = Annotated[float | None, typer.Option(help="Glow-TTS's randomness; 0 is flat and clear.")]
+Speed = Annotated[float | None, typer.Option(help="The speaking rate; 2 is twice as fast.")]
+Noise = Annotated[float | None, typer.Option(help="The randomness; 0 is flat and clear.")]
+Pitch = Annotated[float | None, typer.Option(metavar="SEMITONES", help="Raise a source-filter voice, or lower it.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
@@ -66,9 +70,10 @@ def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
     return settings
 
 
-def synthesis_settings(assignments: list[str] | None, speed: float | None, noise: float | None) -> dict[str, Any]:
-    controls = {"model.speed": speed, "model.noise": noise}
-    return parse_assignments(assignments) | {key: value for key, value in controls.items() if value is not None}
+def synthesis_settings(assignments: list[str] | None, **controls: float | None) -> dict[str, Any]:
+    return parse_assignments(assignments) | {
+        f"model.{key}": value for key, value in controls.items() if value is not None
+    }
 
 
 def read_lines(file: Path) -> list[tuple[int, str]]:

@@ -12,6 +12,7 @@ from stretto.cli.options import (
     Assignments,
     Checkpoint,
     Noise,
+    Pitch,
     Run,
     Speed,
     Vocoder,
@@ -52,6 +53,7 @@ def speak(
     vocoder: Vocoder = None,
     speed: Speed = None,
     noise: Noise = None,
+    pitch: Pitch = None,
     checkpoint: Checkpoint = "latest",
     assignments: Assignments = None,
     seed: Annotated[int, typer.Option(help="Another seed gives another reading.")] = 0,
@@ -61,7 +63,7 @@ def speak(
     for origin, line, _ in jobs:
         with _blaming(origin):
             check_length(line)
-    settings = synthesis_settings(assignments, speed, noise)
+    settings = synthesis_settings(assignments, speed=speed, noise=noise, pitch=pitch)
     voice = stretto.Voice.load(run, vocoder=vocoder, checkpoint=checkpoint, settings=settings)
     for origin, line, path in jobs:
         with _blaming(origin):

@@ -49,6 +49,9 @@ def train(
     teacher: Annotated[
         Path | None, typer.Option(metavar="RUN", help="Train a vocoder on this acoustic model's mels.")
     ] = None,
+    audio_from: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="Take this voice's audio settings, for a vocoder that fits it.")
+    ] = None,
     accept_unsupported: AcceptUnsupported = False,
 ) -> None:
     """Train a model, or resume its training."""
@@ -71,6 +74,7 @@ def train(
         reference=reference,
         init=init,
         teacher=teacher,
+        audio_from=audio_from,
         accept_unsupported=accept_unsupported,
     )
     if (place := place_from()) and place.rank:

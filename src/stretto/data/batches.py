@@ -1,13 +1,15 @@
 """Padded tensors from the cache."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from stretto.audio.envelope import BANDS, LOG_FLOOR
+from stretto.audio.tracks import CHANNELS, PITCH, subframes
 from stretto.data.dataset import Dataset, Example
 from stretto.data.plan import BatchPlan, BatchSpec, Integers
 from stretto.text.symbols import PAD, SymbolTable
@@ -34,6 +36,9 @@ class Batch:
     waveforms: Tensor  # (batch, samples), padded with silence; no samples unless the recipe needs them
     # Of every rank's shard. A rank whose shard is empty holds a clip that counts for nothing.
     shards: tuple[Lengths, ...] = ()
+    # These two are empty unless the recipe needs tracks.
+    tracks: Tensor = field(default_factory=lambda: torch.zeros(0))  # (batch, frames, subframes, channels)
+    cuts: Tensor = field(default_factory=lambda: torch.zeros(0))  # (batch,): drawn from 0 to 1 for each epoch
 
     def lengths_by_rank(self) -> tuple[Lengths, ...]:
         """For a batch that a `BatchSource` did not load, this reads the counts from the device."""
@@ -91,18 +96,19 @@ class BatchSource:
         samples = 0 if dataset.waveforms is None else spec.frames * hop + self._spare_samples
         tokens = np.full((rows, spec.tokens), PAD, np.int64)
         mels = np.full((rows, spec.frames, dataset.audio.mel_bands), dataset.audio.log_floor, np.float32)
-        waveforms, frame_counts = np.zeros((rows, samples), np.float32), []
+        waveforms, frame_counts, starts = np.zeros((rows, samples), np.float32), [], []
         for row, (index, cut) in enumerate(zip(spec.clips, spec.cuts, strict=True)):
             example = self._examples[index]
             start = int(cut * max(example.frames - spec.frames, 0))
             mel = dataset.mels[example.key][start : start + spec.frames]
             mels[row, : len(mel)] = mel
             frame_counts.append(len(mel))
+            starts.append(start)
             tokens[row, : len(self._tokens[index])] = self._tokens[index]
             if dataset.waveforms is not None:
                 waveform = dataset.waveforms[example.key][start * hop : start * hop + samples, 0]
                 waveforms[row, : len(waveform)] = waveform
-        return Batch(
+        batch = Batch(
             ids=tuple(self._examples[index].id for index in spec.clips),
             real_frames=sum(frame_counts),
             tokens=torch.from_numpy(tokens),
@@ -112,6 +118,14 @@ class BatchSource:
             waveforms=torch.from_numpy(waveforms),
             shards=(self._lengths(spec),),
         )
+        if dataset.tracks is None:
+            return batch
+        tracks = np.empty((rows, spec.frames, subframes(dataset.audio), CHANNELS), np.float32)
+        for row, (index, start) in enumerate(zip(spec.clips, starts, strict=True)):
+            own = dataset.tracks[self._examples[index].key][start : start + spec.frames].reshape(-1, *tracks.shape[2:])
+            tracks[row, : len(own)] = own
+            tracks[row, len(own) :] = [own[-1, -1, PITCH], 0, *[LOG_FLOOR] * BANDS]  # silence
+        return replace(batch, tracks=torch.from_numpy(tracks), cuts=torch.from_numpy(spec.cuts.astype(np.float32)))
 
     def sample(self, clips: int) -> Batch:
         """Up to this many whole clips, the same each time."""

@@ -12,6 +12,7 @@ from stretto.data.cache.extraction import extract_features
 from stretto.data.cache.locations import dataset_folder, digest
 from stretto.data.cache.spelling import Spelt, spell
 from stretto.data.cache.store import ArrayStore
+from stretto.data.cache.tracks import cached_tracks
 from stretto.data.clips import Example, Finding
 from stretto.data.readers.corpus import read_corpus
 from stretto.data.settings import DataSettings
@@ -34,6 +35,7 @@ class Needs:
 
     text: bool = True
     waveforms: bool = False
+    tracks: bool = False  # of pitch and spectral envelope, which are found in the waveforms
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Dataset:
     waveforms: ArrayStore | None
     doubtful: list[Finding] = field(default_factory=list)  # of the examples; one may appear several times
     notes: list[str] = field(default_factory=list)  # how the dataset was read, and what was changed
+    tracks: ArrayStore | None = None
     language: str = ""  # text.language, or else what the transcripts of a voice on characters look like
     unfit: str = ""  # why no new voice may be trained on it; one that was may resume
 
@@ -131,6 +134,9 @@ def check_dataset(
     dataset.doubtful.extend(checks.doubts(dataset.examples, facts))
     dataset.notes.extend(corpus.notes + checks.audio_notes(facts, audio.sample_rate))
     dataset.notes.extend(transcripts.text_notes(corpus.clips, spelt, text) if needs.text else [])
+    if needs.tracks and features.waveforms is not None:
+        keys = dict.fromkeys(example.key for example in dataset.examples)
+        return replace(dataset, tracks=cached_tracks(folder, keys, features.waveforms, audio, progress))
     return dataset
 
 

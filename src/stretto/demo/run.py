@@ -1,9 +1,12 @@
 """Recordings to speech in a few minutes, with nothing but the package."""
 
 import logging
+import shlex
 from pathlib import Path
+from typing import Any
 
 from stretto.jobs.train import train
+from stretto.runs.folder import RunFolder
 from stretto.voice.voice import Voice
 
 log = logging.getLogger(__name__)
@@ -12,13 +15,27 @@ CORPUS = Path(__file__).parent / "corpus"
 SENTENCE = "This little voice can speak very fast."
 # A limit in time, not steps, so that a slow machine ends on time too.
 MINUTES = 2.0
+_ENOUGH_STEPS = 300
+_SETTINGS = {"audio.sample_rate": 16000, "train.frame_budget": 1500}
 
 
 def run_demo(out: Path, minutes: float = MINUTES) -> Path:
     """Train into `out`, and return the path of the spoken sentence."""
     log.info("Training for %g minutes on synthetic speech: sentences spoken by espeak-ng.", minutes)
-    settings = {"audio.sample_rate": 16000, "train.frame_budget": 2000}
-    train(CORPUS, out, model="glow-tts", size="small", settings=settings, minutes=minutes)
+    # A folder that holds an earlier demo goes on with its own model.
+    new = {"model": "source-filter", "size": "small", "settings": _SETTINGS}
+    options: dict[str, Any] = {} if RunFolder(out).stored_config() else new
+    steps = train(CORPUS, out, minutes=minutes, **options).step
+    if steps < _ENOUGH_STEPS:
+        log.warning(
+            "This machine managed %d steps in that time, and the voice needs about %d to be clear. For a better one:"
+            "\n  %s",
+            *(
+                steps,
+                _ENOUGH_STEPS,
+                shlex.join(["stretto", "train", str(CORPUS), "--out", str(out), "--minutes", "10"]),
+            ),
+        )
     path = out / "demo.wav"
     Voice.load(out).speak(SENTENCE).save(path)
     return path

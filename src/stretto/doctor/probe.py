@@ -43,14 +43,17 @@ class Probe:
         samples = whole.waveforms.shape[1] and whole.waveforms.shape[1] - (frames - kept) * self.hop
         frame_counts = (whole.frame_counts * ratio).round().long().clamp(min(kept, 4), kept)
         token_counts = (whole.token_counts * ratio).long().clamp(min=min(tokens, 1))
-        cut = Batch(
-            whole.ids[:rows],
-            int(frame_counts[:rows].sum()),
-            whole.tokens[:, :tokens],
-            token_counts,
-            whole.mels[:, :kept],
-            frame_counts,
-            whole.waveforms[:, :samples],
+        cut = replace(
+            whole,
+            ids=whole.ids[:rows],
+            real_frames=int(frame_counts[:rows].sum()),
+            tokens=whole.tokens[:, :tokens],
+            token_counts=token_counts,
+            mels=whole.mels[:, :kept],
+            frame_counts=frame_counts,
+            waveforms=whole.waveforms[:, :samples],
+            shards=(),
+            tracks=whole.tracks[:, :kept] if len(whole.tracks) else whole.tracks,
         )
         return cut.map(lambda tensor: tensor[:rows].contiguous())
 

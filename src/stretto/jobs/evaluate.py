@@ -1,4 +1,4 @@
-"""Speaking sentences, and counting what a recogniser gets wrong."""
+"""Speaking sentences, and scoring how well they are understood and how they sound."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +13,7 @@ from stretto.audio.waveform import Samples, UnusableAudioError, load_recording
 from stretto.errors import InputError
 from stretto.evaluation.recogniser import Recogniser, language_to_score, recogniser_for
 from stretto.evaluation.scores import error_rate, words_of
+from stretto.evaluation.sound import SoundScores
 from stretto.files import StrPath
 from stretto.models.base import Request
 from stretto.progress import ProgressLine
@@ -37,6 +38,10 @@ class Evaluation:
     step: int
     recogniser: str
     sentences: list[Heard]
+    # Predictions, which are None if their model or the recordings are not at hand.
+    naturalness: float | None = None  # from 1 to 5
+    recordings_naturalness: float | None = None  # the same for the held-out recordings
+    likeness: float | None = None  # to those recordings' speaker, from 0 to 1
 
 
 def _held_out(trained: Trained) -> list[HeldOutClip]:
@@ -47,19 +52,32 @@ def _held_out(trained: Trained) -> list[HeldOutClip]:
     return clips
 
 
+def _recording(trained: Trained, clip: HeldOutClip) -> Samples:
+    try:
+        return load_recording(Path(clip.audio).read_bytes(), trained.audio).samples
+    except (OSError, UnusableAudioError) as error:
+        raise InputError(
+            f"{clip.audio}: this held-out clip cannot be read ({error}). Restore it, or correct its path in"
+            f" {trained.run.held_out}."
+        ) from None
+
+
+def _recordings(trained: Trained) -> list[Samples]:
+    """A voice's words can be scored without them."""
+    try:
+        return [_recording(trained, clip) for clip in _held_out(trained)]
+    except InputError as error:
+        log.warning("Likeness and the recordings' naturalness are not scored. %s", str(error).partition(". Give")[0])
+        return []
+
+
 def _resynthesised(
     trained: Trained, clips: Sequence[HeldOutClip], recogniser: Recogniser
 ) -> Iterator[tuple[str, Samples]]:
     if not all(clip.text for clip in clips):
         log.info("Clips without a transcript are scored against what the recogniser hears in the recording.")
     for clip in clips:
-        try:
-            samples = load_recording(Path(clip.audio).read_bytes(), trained.audio).samples
-        except (OSError, UnusableAudioError) as error:
-            raise InputError(
-                f"{clip.audio}: this held-out clip cannot be read ({error}). Restore it, or correct its path in"
-                f" {trained.run.held_out}."
-            ) from None
+        samples = _recording(trained, clip)
         with torch.inference_mode():
             made = trained.model.synthesise(log_mel(torch.from_numpy(samples), trained.audio), Request(trained.step))
         rebuilt = to_samples(made, trained.audio, None).numpy()
@@ -95,12 +113,14 @@ def evaluate(
         count, listener = len(texts), Recogniser(recogniser := recogniser or recogniser_for(language), language)
         speech = ((text, voice.speak(text).samples) for text in texts)
 
-    results = []
+    results, sound = [], SoundScores(_recordings(trained), trained.audio.sample_rate)
     with ProgressLine(progress) as line:
         for text, samples in speech:
             results.append(Heard(text, listener.transcribe(samples, trained.audio.sample_rate).lower()))
+            sound.add(samples)
             line.update(len(results) / count, f"scoring sentence {len(results)}/{count}")
     pairs = [(words_of(result.text, language), words_of(result.heard, language)) for result in results]
     if not any(expected for expected, _ in pairs):
         raise InputError(f"{run}: there are no words to score against. Give sentences, or clips with transcripts.")
-    return Evaluation(error_rate(pairs, str.split), error_rate(pairs, list), trained.step, recogniser, results)
+    wer, cer = error_rate(pairs, str.split), error_rate(pairs, list)
+    return Evaluation(wer, cer, trained.step, recogniser, results, *sound.means())

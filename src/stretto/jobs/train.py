@@ -30,6 +30,7 @@ from stretto.setup.start import configure_run, cover_alphabet, load_on_every_ran
 from stretto.setup.teacher import teach
 from stretto.training.budget import count_in_epochs_of
 from stretto.training.loop import Loop
+from stretto.voice.loading import open_run
 
 log = logging.getLogger(__name__)
 
@@ -138,6 +139,7 @@ def train(
     reference: bool = False,
     init: StrPath | None = None,
     teacher: StrPath | None = None,
+    audio_from: StrPath | None = None,
     accept_unsupported: bool = False,
     progress: bool = True,
 ) -> TrainResult:
@@ -147,12 +149,17 @@ def train(
     from those, then from the run being resumed, then from the size's defaults. `steps`, `epochs` and `minutes` are
     totals. On SIGINT or SIGTERM the step is finished and saved, and then the signal takes its usual course.
     `devices` starts that many worker processes; under torchrun or srun, each rank makes this same call instead.
+    `audio_from` is a run whose `audio` settings are taken, so that a vocoder fits that voice.
     """
     limits = {"steps": steps, "epochs": epochs, "minutes": minutes, "log_every": log_every, "save_every": save_every}
     flags = {"batch_size": batch_size, "seed": seed, "precision": precision, "reference": reference or None}
     given = user_sources(config, settings, accept_unsupported, model=model, size=size, **limits, **flags)
     # The reference path is for one comparison; a resume without the flag must not stay slow.
     given.insert(0, Source("", {"train.reference": False}))
+    if audio_from is not None:
+        given.insert(
+            0, Source(str(audio_from), {"audio": open_run(Path(audio_from), "latest")[2].state.config["audio"]})
+        )
     init_run, teacher_run = (None if path is None else Path(path) for path in (init, teacher))
     return on_ranks(
         devices, partial(_train_rank, _Request(Path(dataset), Path(out), given, init_run, teacher_run, progress))

@@ -76,6 +76,7 @@ class Model(nn.Module, ABC):
     controls: ClassVar[tuple[str, ...]] = ()  # the settings that a user may vary from sentence to sentence
     # For "symbols" and "speakers", the tensors that have a row for each. Fine-tuning matches those rows by name.
     rows: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    innate_symbols: ClassVar[str] = ""  # those that it can say even if its transcripts lack them
 
     def __init__(self, settings: Any, audio: AudioSettings, vocabulary: Vocabulary) -> None:
         super().__init__()

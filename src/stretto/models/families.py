@@ -3,6 +3,8 @@
 from stretto.models.base import Model
 from stretto.models.glow_tts.model import GlowTts
 from stretto.models.mb_melgan.model import MbMelGan
+from stretto.models.source_filter.model import SourceFilter
+from stretto.models.source_filter_vocoder.model import SourceFilterVocoder
 from stretto.models.tacotron.model import Tacotron
 from stretto.models.tacotron2.model import Tacotron2
 
@@ -11,6 +13,8 @@ FAMILIES: dict[str, type[Model]] = {
     "tacotron2": Tacotron2,
     "tacotron": Tacotron,
     "mb-melgan": MbMelGan,
+    "source-filter": SourceFilter,
+    "source-filter-vocoder": SourceFilterVocoder,
 }
 DEFAULT_FAMILY = "glow-tts"
 

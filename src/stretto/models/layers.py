@@ -1,10 +1,12 @@
 """Layers that several families use. Sequences are (batch, length, channels), with a (batch, length) mask."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from stretto.ops.attention.reference import xavier_linear
 from stretto.ops.common.dropout import apply_keep, draw_keep
@@ -25,6 +27,12 @@ def diagonal_distance(step_counts: Tensor, steps: int, token_counts: Tensor, tok
     time = (torch.arange(steps, device=step_counts.device) + 0.5) / step_counts[:, None]
     text = (torch.arange(tokens, device=step_counts.device) + 0.5) / token_counts[:, None]
     return time[:, :, None] - text[:, None]
+
+
+def cosine_transform(size: int, terms: int) -> Tensor:
+    """(size, terms), with orthonormal columns if there are no more terms than that."""
+    basis = torch.cos((torch.arange(size)[:, None] + 0.5) * torch.arange(terms) * (math.pi / size))
+    return F.normalize(basis, dim=0)
 
 
 class ConvBlock(nn.Module):

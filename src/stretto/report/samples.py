@@ -38,7 +38,12 @@ class Clip:
 def _alone(batch: Batch, row: int) -> Batch:
     frames, tokens = int(batch.frame_counts[row]), int(batch.token_counts[row])
     one = replace(batch.map(lambda tensor: tensor[row : row + 1]), ids=(batch.ids[row],), real_frames=frames, shards=())
-    return replace(one, mels=one.mels[:, :frames], tokens=one.tokens[:, :tokens])
+    return replace(
+        one,
+        mels=one.mels[:, :frames],
+        tokens=one.tokens[:, :tokens],
+        tracks=one.tracks[:, :frames] if len(one.tracks) else one.tracks,
+    )
 
 
 def choose_clips(source: BatchSource, examples: Sequence[Example]) -> list[Clip]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stretto.data.dataset import Dataset
 from stretto.errors import InputError
+from stretto.models.families import FAMILIES
 from stretto.ranks.group import Ranks
 from stretto.runs.checkpoints import IMPORTED, Checkpoint
 from stretto.runs.config_file import require_same_fixed
@@ -74,4 +75,6 @@ def cover_alphabet(config: RunConfig, dataset: Dataset, resuming: bool) -> RunCo
             f"{dataset.metadata}: uses symbols that this run was not built for ({describe(unknown)})."
             " Respell those transcripts, or train into another folder."
         )
-    return config.changed("text", symbols=config.text.symbols + "".join(sorted(unknown)), language=dataset.language)
+    innate = set() if resuming else set(FAMILIES[config.family].innate_symbols) - set(config.text.symbols)
+    symbols = config.text.symbols + "".join(sorted(innate.union(unknown)))
+    return config.changed("text", symbols=symbols, language=dataset.language)

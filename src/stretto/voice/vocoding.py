@@ -51,7 +51,7 @@ def load_vocoder(path: Path, voice: Trained) -> Trained:
     if lines:
         raise InputError(
             f"{path}: this vocoder reads other features than {voice.run.path} makes, and they cannot be converted."
-            f"{lines}\nLeave out --vocoder, or train one with{options}"
+            f"{lines}\nLeave out --vocoder, or train one with --audio-from {voice.run.path}, which is{options}"
         )
     return trained
 

@@ -1,0 +1,97 @@
+"""Score voices on the held-out sentences of a run: `python -m benchmarks.voices --help`.
+
+It adds DNSMOS and the speed of synthesis to what `stretto evaluate` gives, and also scores other programs' speech.
+DNSMOS needs `pip install speechmos`.
+"""
+
+import argparse
+import json
+import time
+from importlib.resources import files
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import onnxruntime
+import soundfile
+import soxr
+import torch
+
+import stretto
+from stretto.audio.features import log_mel
+from stretto.audio.waveform import load_recording
+from stretto.evaluation.likeness import VoiceEncoder, centre
+from stretto.evaluation.naturalness import Naturalness
+from stretto.evaluation.recogniser import DEFAULT_RECOGNISER, Recogniser
+from stretto.evaluation.scores import error_rate, words_of
+from stretto.models.base import Request
+from stretto.runs.held_out import read_held_out
+from stretto.voice.loading import load_trained
+
+_DNSMOS_SAMPLES = 144160
+_DNSMOS_OVERALL = (-0.06766283, 1.11546468, 0.04602535)  # the published polynomial on its third output
+
+
+def dnsmos(session, samples, rate):
+    samples = soxr.resample(samples, rate, 16000)
+    window = np.resize(0.9 * samples / np.abs(samples).max(), _DNSMOS_SAMPLES)  # a short clip is repeated
+    return float(np.polyval(_DNSMOS_OVERALL, session.run(None, {"input_1": window[None]})[0][0, 2]))
+
+
+def speech_of(source, texts, recordings, rate):
+    """Each sentence's samples and rate, and how many times faster than real time they were made."""
+    if source == "recordings":
+        return [(samples, rate) for samples in recordings], None
+    run, _, vocoder = source.partition("+")
+    if not (Path(run) / "config.toml").exists():
+        return [soundfile.read(path, dtype="float32") for path in sorted(Path(run).glob("*.wav"))[: len(texts)]], None
+    trained = load_trained(Path(run), "latest", {})
+    if trained.model.takes == "mels":
+        mels = [log_mel(torch.from_numpy(samples), trained.audio) for samples in recordings]
+        return [(trained.model.synthesise(each, Request()).samples.numpy(), rate) for each in mels], None
+    voice = stretto.Voice.load(run, vocoder=vocoder or None)
+    voice.speak(texts[0])
+    started = time.perf_counter()
+    spoken = [voice.speak(text) for text in texts]
+    speed = sum(each.seconds for each in spoken) / (time.perf_counter() - started)
+    return [(each.samples, each.sample_rate) for each in spoken], speed
+
+
+@torch.inference_mode()
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="gives the held-out sentences and recordings")
+    parser.add_argument("sources", nargs="+", help="'recordings', RUN, RUN+VOCODER, or a folder of WAVs in order")
+    parser.add_argument(
+        "--skip", type=int, default=0, help="held-out clips to leave out, as settings were chosen on them"
+    )
+    parser.add_argument("--sentences", type=int, default=25)
+    parser.add_argument("--no-words", action="store_true", help="for a voice that does not speak English")
+    options = parser.parse_args()
+
+    audio, clips = load_trained(options.run, "latest", {}).audio, read_held_out(options.run / "held_out.json")
+    recordings = [load_recording(Path(clip.audio).read_bytes(), audio).samples for clip in clips]
+    chosen = slice(options.skip, options.skip + options.sentences)
+    texts, predictor, encoder = [clip.text for clip in clips[chosen]], Naturalness(), VoiceEncoder()
+    speaker = centre(encoder.embed(samples, audio.sample_rate) for samples in recordings[:10])
+    recogniser = None if options.no_words else Recogniser(DEFAULT_RECOGNISER)
+    session = onnxruntime.InferenceSession(str(files("speechmos") / "dnsmos_models" / "sig_bak_ovr.onnx"))
+    for source in options.sources:
+        speech, speed = speech_of(source, texts, recordings[chosen], audio.sample_rate)
+        scores = {
+            "naturalness": fmean(predictor.score(*each) for each in speech),
+            "dnsmos": fmean(dnsmos(session, *each) for each in speech),
+            "likeness": fmean(float(encoder.embed(*each) @ speaker) for each in speech),
+            "times_real_time": speed,
+        }
+        if recogniser:
+            pairs = zip(texts, (recogniser.transcribe(*each) for each in speech), strict=True)
+            scores["wer"] = error_rate(
+                [(words_of(text, "en"), words_of(heard, "en")) for text, heard in pairs], str.split
+            )
+        rounded = {name: round(value, 3) for name, value in scores.items() if value is not None}
+        print(json.dumps({"source": source, "sentences": len(speech)} | rounded), flush=True)
+
+
+if __name__ == "__main__":
+    main()

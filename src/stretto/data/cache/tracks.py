@@ -1,0 +1,48 @@
+"""Analysing the cached waveforms whose tracks the cache lacks."""
+
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from stretto.audio.settings import AudioSettings
+from stretto.audio.tracks import CHANNELS, analyse, subframes
+from stretto.data.cache.locations import digest
+from stretto.data.cache.store import ArrayStore
+from stretto.data.prefetch import prefetch
+from stretto.progress import ProgressLine
+
+# Raise this when a change alters the analysis.
+_VERSION = 1
+
+
+def cached_tracks(
+    folder: Path, keys: Collection[str], waveforms: ArrayStore, audio: AudioSettings, progress: bool
+) -> ArrayStore:
+    """A row for each frame, with its subframes side by side."""
+    name = f"tracks-{digest(f'{_VERSION} {audio.hop_length} {audio.waveform_key()}'.encode())[:12]}"
+    store = ArrayStore(folder / name, subframes(audio) * CHANNELS, lambda: folder.parent.glob(f"*/{name}"))
+    if all(key in store for key in keys):
+        return store
+
+    def tracks_of(key: str) -> Tensor:
+        return analyse(torch.tensor(waveforms[key][:, 0]), audio).flatten(1)
+
+    threads = torch.get_num_threads()
+    try:
+        with (
+            store,  # one process at a time, so the others find the work done
+            ProgressLine(progress) as line,
+            ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool,
+        ):
+            missing = [key for key in keys if key not in store]
+            for done, (key, tracks) in enumerate(
+                zip(missing, prefetch(pool, tracks_of, missing, 2 * threads), strict=True), 1
+            ):
+                store.add(key, tracks.numpy(), {})
+                line.update(done / len(missing), f"finding the pitch of clip {done}/{len(missing)}")
+    finally:
+        torch.set_num_threads(threads)
+    return store

@@ -1,0 +1,1 @@
+"""Text to samples, by way of pitch, voicing and a spectral envelope."""

@@ -1,0 +1,126 @@
+import math
+from typing import Any, ClassVar, NamedTuple, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from stretto.audio.settings import AudioSettings
+from stretto.audio.tracks import CHANNELS, ENVELOPE, PITCH, subframes
+from stretto.models.base import ExportGraph, Model, Output, Request
+from stretto.models.convnext import ConvNeXt
+from stretto.models.layers import zeroed
+from stretto.models.source_filter import aligner, phrasing
+from stretto.models.source_filter.settings import SourceFilterSettings
+from stretto.models.synthesiser.contrast import Contrast
+from stretto.models.synthesiser.model import Synthesiser, with_hard_voicing
+from stretto.ops.common.mixed_precision import widened
+from stretto.ops.dense.module import Dense
+from stretto.text.symbols import Vocabulary
+
+_USUAL_SECONDS, _LONGEST_SECONDS = 0.06, 1.5  # of a token
+_TIMING_SPREAD, _PITCH_SPREAD = 0.3, 0.6  # at a noise of 1: in log frames, and in deviations of the pitch
+_SEMITONE = math.log(2) / 12
+_NOISE_TOKENS = 7  # that one random draw of pitch spreads over
+
+
+class Encoded(NamedTuple):
+    hidden: Tensor  # (batch, tokens, size)
+    log_durations: Tensor  # (batch, tokens), in frames
+    pitch: Tensor  # (batch, tokens), scaled
+
+
+class SourceFilter(Model):
+    settings_type = SourceFilterSettings
+    takes, gives, controls = "text", "samples", ("speed", "noise", "pitch")
+    rows: ClassVar = {"symbols": ("embedding.weight", "phrasing.seen", "aligner.sums", "aligner.frames")}
+    innate_symbols = phrasing.MARKS
+
+    def __init__(self, settings: SourceFilterSettings, audio: AudioSettings, vocabulary: Vocabulary) -> None:
+        super().__init__(settings, audio, vocabulary)
+        self.settings, self.frame_rate = settings, audio.sample_rate / audio.hop_length
+        size, width, symbols = settings.encoder_size, settings.decoder_size, len(vocabulary.symbols)
+        self.embedding = nn.Embedding(symbols, size)
+        self.embedding.weight.data.mul_(0.5)
+        self.phrasing, self.place = phrasing.Phrasing(vocabulary), zeroed(Dense(phrasing.FEATURES, size, bias=False))
+        self.encoder = ConvNeXt(size, settings.encoder_layers, settings.encoder_kernel, settings.encoder_dropout)
+        self.aligner, self.to_means = aligner.Aligner(symbols, audio.mel_bands), Dense(size, aligner.SIZE)
+        narrow = settings.prosody_size
+        self.prosody = ConvNeXt(narrow, settings.prosody_layers, settings.prosody_kernel, settings.prosody_dropout)
+        self.prosody_input, self.to_prosody = Dense(size, narrow), zeroed(Dense(narrow, 2))
+        self.to_frames, self.timing = Dense(size, width), Dense(5, width, bias=False)
+        self.decoder = ConvNeXt(width, settings.decoder_layers, settings.kernel, settings.decoder_dropout)
+        self.to_tracks = zeroed(Dense(width, subframes(audio) * CHANNELS))
+        self.contrast = Contrast()
+        self.synthesiser = Synthesiser(settings, audio)
+
+    @staticmethod
+    def recipe_type() -> Any:
+        from stretto.models.source_filter.recipe import SourceFilterRecipe
+
+        return SourceFilterRecipe
+
+    def encode(self, tokens: Tensor, mask: Tensor) -> Encoded:
+        """`mask` is (batch, tokens, 1)."""
+        features, rise = self.phrasing(tokens, mask)
+        read = tokens if self.training else self.phrasing.trained_tokens(tokens)
+        hidden = self.encoder(self.embedding(read) + self.place(features), mask)
+        log_durations, pitch = widened(self.to_prosody(self.prosody(self.prosody_input(hidden), mask))).unbind(2)
+        # The network learns its pitch on top of this rise, so a corpus with no questions keeps the rise as it is.
+        rise = rise * self.settings.question_rise * _SEMITONE / self.synthesiser.scaler.deviation[PITCH]
+        return Encoded(hidden, log_durations + math.log(_USUAL_SECONDS * self.frame_rate), pitch + rise)
+
+    def decode(self, hidden: Tensor, durations: Tensor, pitch: Tensor, path: Tensor, mask: Tensor | None) -> Tensor:
+        """Scaled tracks, with the voicing as a logit. `path` (batch, frames) is each frame's token."""
+        length, end, pitch = (each.gather(1, path) for each in (durations.clamp(min=1), durations.cumsum(1), pitch))
+        left = end - torch.arange(path.shape[1], device=path.device) - 0.5  # frames until the token ends
+        timing = torch.stack(
+            [1 - 2 * left / length, (-left / 2).exp(), ((left - length) / 2).exp(), length.log() - 1, pitch], 2
+        )
+        tokens = self.to_frames(hidden)
+        x = tokens.gather(1, path[..., None].expand(-1, -1, tokens.shape[2]))
+        x = x + self.timing(timing if mask is None else torch.where(mask > 0, timing, 0))
+        tracks = widened(self.to_tracks(self.decoder(x, mask))).unflatten(2, (-1, CHANNELS))
+        return tracks + F.pad(pitch[..., None, None], (PITCH, CHANNELS - 1))
+
+    def tracks(self, tokens: Tensor, speed: Tensor | float, noise: Tensor | float) -> Tensor:
+        """One sentence's scaled tracks, from (1, tokens). Nothing here branches on a length, so that it exports."""
+        hidden, log_durations, pitch = self.encode(
+            tokens, torch.ones_like(tokens, dtype=self.place.weight.dtype)[..., None]
+        )
+        lengths = (log_durations + noise * _TIMING_SPREAD * torch.randn_like(pitch)).exp()
+        drift = F.avg_pool1d(torch.randn_like(pitch)[None], _NOISE_TOKENS, 1, _NOISE_TOKENS // 2)[0]
+        pitch = pitch + noise * (_PITCH_SPREAD * _NOISE_TOKENS**0.5) * drift
+        # Rounding the ends, not each length, keeps the total true.
+        ends = (
+            ((lengths.clamp(1.0, _LONGEST_SECONDS * self.frame_rate) / speed).double().cumsum(1) + 0.5)
+            .long()
+            .clamp(min=2)
+        )
+        frames = cast(int, ends[0, -1].item())
+        torch._check(frames >= 2)  # the exporter cannot see this length
+        path = (torch.arange(frames, device=tokens.device)[:, None] >= ends).sum(1)[None]
+        durations = (ends - F.pad(ends, (1, 0))[:, :-1]).to(pitch.dtype)
+        return with_hard_voicing(self.decode(hidden, durations, pitch, path, None))
+
+    def waveform(self, tokens: Tensor, speed: Tensor | float, noise: Tensor | float, pitch: Tensor | float) -> Tensor:
+        tracks = self.tracks(tokens, speed, noise)
+        filters = self.synthesiser.filters(tracks, self.contrast(tracks[..., ENVELOPE], self.settings.sharpness))
+        # Only the pulses move, so the voice keeps its timbre.
+        return self.synthesiser(filters._replace(log_hz=filters.log_hz + pitch * _SEMITONE))
+
+    def synthesise(self, source: Tensor, request: Request) -> Output:
+        settings = self.settings
+        return Output(samples=self.waveform(source[None], settings.speed, settings.noise, settings.pitch)[0])
+
+    def export_graph(self, log_mel_range: tuple[float, float]) -> ExportGraph:
+        return _Graph(self)
+
+
+class _Graph(ExportGraph):
+    def __init__(self, model: SourceFilter) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, tokens: Tensor, speed: Tensor, noise: Tensor, pitch: Tensor) -> Tensor:
+        return self.model.waveform(tokens, speed, noise, pitch)

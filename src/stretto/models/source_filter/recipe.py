@@ -1,0 +1,200 @@
+"""The source-filter voice's losses and sizes. Its phase says whether the alignment still comes from the flat start.
+
+The text side learns from whole clips, and the synthesiser from a short cut of each clip's own tracks.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from pydantic import Field, NonNegativeInt
+from torch import Tensor
+from torch.nn import functional as F
+
+from stretto.audio.features import log_mel
+from stretto.audio.settings import AudioSettings
+from stretto.audio.tracks import ENVELOPE, PITCH, VOICING
+from stretto.data.batches import Batch, BatchSource, Lengths
+from stretto.data.dataset import Needs
+from stretto.models.base import Request
+from stretto.models.source_filter.model import SourceFilter
+from stretto.models.source_filter.settings import SourceFilterSettings
+from stretto.models.synthesiser.losses import (
+    CLIPS_FOR_STATISTICS,
+    SynthesiserTraining,
+    WaveformLoss,
+    real_subframes,
+    track_terms,
+)
+from stretto.models.synthesiser.model import with_envelope
+from stretto.ops.common.mixed_precision import widened
+from stretto.ops.common.ragged import length_mask
+from stretto.runs.checkpoints import Checkpoint
+from stretto.text.symbols import Vocabulary
+from stretto.training.recipe import Part, Recipe, Terms
+from stretto.training.schedule import Position
+
+_MUON = {
+    "train.optimizer.kind": "muon",
+    "train.optimizer.betas": (0.9, 0.98),
+    "train.optimizer.weight_decay": 0.1,
+    "train.optimizer.clip_norm": 5.0,
+}
+
+
+class SourceFilterTraining(SynthesiserTraining):
+    flat_start_steps: NonNegativeInt = Field(600, description="Align by each symbol's mean for this many steps.")
+    flat_start_share: float = Field(0.5, ge=0, le=1, description="Or for this share of `minutes`, if that is less.")
+
+
+class _Fit(NamedTuple):
+    terms: Terms
+    path: Tensor  # (batch, frames): each frame's token
+    tracks: Tensor  # as predicted in the recording's timing
+
+
+class SourceFilterRecipe(Recipe):
+    model: SourceFilter
+    train_settings = SourceFilterTraining
+    needs = Needs(waveforms=True, tracks=True)
+    sizes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "base": {
+            **_MUON,
+            "train.steps": 50_000,
+            "train.validate_every": 2000,
+            "train.save_every": 2000,
+            "train.optimizer.lr": 1.5e-3,
+            "train.optimizer.warmup_steps": 200,
+            "train.optimizer.schedule": "linear",
+            "train.optimizer.milestones": ((20_000, 1.5e-3), (50_000, 5e-5)),
+        },
+        "small": {
+            **_MUON,
+            "model.encoder_size": 128,
+            "model.encoder_layers": 3,
+            "model.prosody_size": 64,
+            "model.prosody_layers": 2,
+            "model.decoder_size": 128,
+            "model.decoder_layers": 4,
+            "model.filter_size": 128,
+            "model.filter_layers": 3,
+            "train.steps": 10_000,
+            "train.frame_budget": 2000,
+            "train.segment_frames": 32,
+            "train.validate_every": 1000,
+            "train.save_every": 1000,
+            "train.optimizer.lr": 4e-3,
+            "train.optimizer.warmup_steps": 50,
+        },
+        "tiny": {
+            "model.encoder_size": 16,
+            "model.encoder_layers": 1,
+            "model.prosody_size": 16,
+            "model.prosody_layers": 1,
+            "model.decoder_size": 16,
+            "model.decoder_layers": 1,
+            "model.filter_size": 16,
+            "model.filter_layers": 1,
+            "train.steps": 100,
+            "train.frame_budget": 2000,
+            "train.segment_frames": 16,
+            "train.optimizer.lr": 3e-3,
+        },
+    }
+
+    def __init__(
+        self, model: SourceFilterSettings, train: SourceFilterTraining, audio: AudioSettings, vocabulary: Vocabulary
+    ) -> None:
+        self.model, self.settings, self.audio = SourceFilter(model, audio, vocabulary), train, audio
+        self.waveform_loss = WaveformLoss(audio)
+        self.parts = {"model": Part(self.model, train.optimizer)}
+
+    @classmethod
+    def fine_tuning(cls, model: Any, train: Any, checkpoint: Checkpoint, given: Collection[str]) -> dict[str, Any]:
+        return {"train.flat_start_steps": 100}  # another speaker's means would align this one badly
+
+    def initialise(self, source: BatchSource) -> None:
+        self.model.aligner.fit(source.sample_frames())
+        self.model.synthesiser.scaler.fit(real_subframes(source.sample(CLIPS_FOR_STATISTICS)))
+
+    def phase(self, position: Position) -> bool:
+        settings = self.settings
+        return position.steps_done < settings.flat_start_steps and position.time_spent < settings.flat_start_share
+
+    def counts(self, lengths: Lengths, phase: bool) -> dict[str, int]:
+        tokens = int(lengths.tokens.sum())
+        return {
+            "": int(lengths.frames.sum()),
+            "duration": tokens,
+            "intonation": tokens,
+            "waveform": len(lengths.frames),
+        }
+
+    def _fit(self, batch: Batch, target: Tensor, flat_start: bool) -> _Fit:
+        model, aligner, tokens = self.model, self.model.aligner, batch.tokens
+        frames = length_mask(batch.frame_counts, target.shape[1])[..., None].to(target.dtype)
+        real = length_mask(batch.token_counts, tokens.shape[1]).to(target.dtype)
+        if model.training:
+            model.phrasing.learn(tokens, real)
+        with self.parts["model"].autocast():
+            hidden, log_durations, pitch = model.encode(tokens, real[..., None])
+            own_means = widened(model.to_means(hidden))
+
+        cepstra, means = (
+            aligner.cepstra(batch.mels, frames),
+            aligner.symbol_means(tokens) if flat_start else own_means.detach(),
+        )
+        path = aligner(cepstra, means, model.phrasing.may_pause[tokens], batch.frame_counts, batch.token_counts)
+        chosen = path[..., None].expand_as(cepstra)
+        durations = torch.zeros_like(real).scatter_add_(1, path, frames[..., 0])
+        lengths = durations.clamp(min=1)
+        true_pitch = torch.zeros_like(real).scatter_add_(1, path, target[..., PITCH].mean(2) * frames[..., 0]) / lengths
+        with self.parts["model"].autocast():
+            predicted = model.decode(hidden, durations, true_pitch, path, frames)
+        if model.training:
+            aligner.learn(cepstra, tokens.gather(1, path), cepstra - means.gather(1, chosen), frames)
+            model.contrast.learn(predicted[:, :, 0, ENVELOPE], target[:, :, 0, ENVELOPE], frames)
+
+        # Poisson's deviance. Its best guess is the mean length, where a loss on the logarithm would hurry the speech.
+        timing = log_durations.exp() - lengths - lengths * (log_durations - lengths.log())
+        has_pitch = (target[..., VOICING] * frames).amax((1, 2))[:, None]
+        intonation = F.smooth_l1_loss(pitch, true_pitch, reduction="none", beta=0.5) * has_pitch
+        terms = track_terms(predicted, target, frames) | {
+            "alignment": 0.3 * ((own_means.gather(1, chosen) - cepstra).square() * frames).mean(2).sum() / frames.sum(),
+            "duration": 0.2 * (timing * real).sum() / real.sum(),
+            "intonation": 0.2 * (intonation * real).sum() / real.sum(),
+        }
+        return _Fit(terms, path, predicted)
+
+    def _waveform_term(self, batch: Batch, predicted: Tensor, target: Tensor) -> Tensor:
+        length, hop, last = self.settings.segment_frames, self.audio.hop_length, batch.frame_counts[:, None] - 1
+        wanted = (batch.cuts[:, None] * (last + 1 - length).clamp(min=0)).long() + torch.arange(
+            length, device=last.device
+        )
+        rows, frames = torch.arange(len(last), device=last.device)[:, None], torch.minimum(wanted, last)
+        synthesiser, true = self.model.synthesiser, target[rows, frames]
+        with self.parts["model"].autocast():
+            filters = synthesiser.filters(
+                with_envelope(true, predicted[rows, frames, :, ENVELOPE]), true[..., ENVELOPE]
+            )
+        recorded = batch.waveforms[:, : target.shape[1] * hop].unflatten(1, (-1, hop))[rows, frames].flatten(1)
+        return self.waveform_loss(synthesiser, filters, recorded, wanted <= last, batch.cuts)
+
+    def losses(self, batch: Batch, phase: bool) -> Iterator[tuple[str, Terms]]:
+        target = self.model.synthesiser.scaler(batch.tracks)
+        fit = self._fit(batch, target, phase)
+        yield "model", fit.terms | {"waveform": self._waveform_term(batch, fit.tracks.detach(), target)}
+
+    def score(self, losses: Mapping[str, float]) -> float:
+        # The other terms move with the alignment, and those of prosody rise while the voice still gets better.
+        return losses["envelope_loss"] + losses["waveform_loss"]
+
+    def pictures(self, batch: Batch, phase: bool) -> dict[str, Tensor]:
+        frames, tokens = int(batch.frame_counts[0]), int(batch.token_counts[0])
+        path = self._fit(batch, self.model.synthesiser.scaler(batch.tracks), phase).path
+        samples = self.model.synthesise(batch.tokens[0, :tokens], Request()).samples
+        assert samples is not None
+        return {
+            "alignment": F.one_hot(path[0, :frames], tokens),
+            "mel": log_mel(F.pad(samples, (0, self.audio.fft_size)), self.audio),
+        }

@@ -1,0 +1,1 @@
+"""The waveform maker that both source-filter families share."""

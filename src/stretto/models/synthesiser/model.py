@@ -1,0 +1,134 @@
+"""Tracks to samples. The pitch gives a pulse train, so the network has only two smooth filters to learn."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stretto.audio.envelope import BANDS, LOG_FLOOR, bands_to_bins
+from stretto.audio.pitch import HIGHEST_HZ, LOWEST_HZ
+from stretto.audio.settings import AudioSettings
+from stretto.audio.tracks import CHANNELS, ENVELOPE, PITCH, VOICING, subframes
+from stretto.models.convnext import ConvNeXt
+from stretto.models.layers import zeroed
+from stretto.models.synthesiser.settings import SynthesiserSettings
+from stretto.ops.common.mixed_precision import tf32, widened
+from stretto.ops.dense.module import Dense
+from stretto.ops.frame_filter.module import FrameFilter
+
+_RINGING_SECONDS = 0.024  # that a filter's response has room for
+_NOISE_SAMPLES = 1 << 17
+_TURNS = 101  # of the pulses' phase as a draw goes from 0 to 1, so that it is unrelated to the choice of noise
+_PUFF_DEPTH, _PUFF_DELAY = 0.9, 0.6  # the delay is in radians
+_LOUDEST = 3.0  # a log amplitude that full-scale audio stays under
+# Before any training, in log amplitude: unvoiced pulses, and voiced noise from the lowest band to the highest.
+_MUTED_PULSES, _BREATH = -4.0, (-3.0, 0.0)
+
+
+class Filters(NamedTuple):
+    log_hz: Tensor  # (rows, subframes)
+    voicing: Tensor  # (rows, subframes, 1)
+    pulses: Tensor  # (rows, subframes, bands), as log amplitudes
+    noise: Tensor
+
+
+class TrackScaler(nn.Module):
+    """Puts pitch and envelope in units of their deviations. Voicing stays 0 or 1."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(CHANNELS))
+        self.register_buffer("deviation", torch.ones(CHANNELS))
+
+    def fit(self, tracks: Tensor) -> None:
+        """(subframes, channels)."""
+        voiced = tracks[:, VOICING] > 0
+        pitch, envelope = tracks[voiced if voiced.any() else ~voiced, PITCH], tracks[:, ENVELOPE]
+        self.mean[PITCH], self.deviation[PITCH] = pitch.mean(), pitch.std(correction=0).clamp(min=0.05)
+        self.mean[ENVELOPE] = envelope.mean(0)
+        self.deviation[ENVELOPE] = envelope.var(0, correction=0).mean().sqrt().clamp(min=0.1)
+
+    def forward(self, tracks: Tensor) -> Tensor:
+        return (tracks - self.mean) / self.deviation
+
+    def restore(self, scaled: Tensor) -> Tensor:
+        return scaled * self.deviation + self.mean
+
+
+def glottal_phase(log_hz: Tensor, first_phase: Tensor, rate: int, step: int) -> tuple[Tensor, Tensor]:
+    """For each sample (rows, frames, step): its angle from the nearest pulse, and the cycles that it lasts."""
+    start = (log_hz.clamp(math.log(LOWEST_HZ / 2), math.log(min(2 * HIGHEST_HZ, rate / 4))).exp() / rate)[..., None]
+    end = torch.cat([start[:, 1:], start[:, -1:]], 1)
+    cycles = start + (end - start) * (torch.arange(step, device=log_hz.device) / step)
+    total = cycles.double().flatten(1).cumsum(1) + first_phase  # fp32 would lose the phase within a second
+    return (2 * math.pi * (total - total.round())).to(log_hz.dtype).view_as(cycles), cycles
+
+
+def pulse_train(angle: Tensor, cycles: Tensor) -> Tensor:
+    """All harmonics under half the sample rate, with the power of unit noise."""
+    # The sum of n cosines has a closed form. The last harmonic fades in, so that none appears with a click.
+    angle, reach = angle.abs().clamp(min=1e-6), 0.5 / cycles - 1
+    whole = reach.floor()
+    comb = ((whole + 0.5) * angle).sin() / (2 * (0.5 * angle).sin()) - 0.5
+    return 2 * cycles.sqrt() * (comb + (reach - whole) * ((whole + 1) * angle).cos())
+
+
+class Synthesiser(nn.Module):
+    noise: Tensor
+    breath: Tensor
+
+    def __init__(self, settings: SynthesiserSettings, audio: AudioSettings) -> None:
+        super().__init__()
+        self.rate, self.subframes = audio.sample_rate, subframes(audio)
+        self.step, size = audio.hop_length // self.subframes, settings.filter_size
+        self.scaler = TrackScaler()
+        self.input = Dense(self.subframes * CHANNELS, size)
+        self.network = ConvNeXt(size, settings.filter_layers, settings.kernel)
+        self.output = zeroed(Dense(size, self.subframes * 2 * BANDS))
+        steps = 2 * math.ceil(1 + _RINGING_SECONDS * self.rate / self.step / 2)
+        self.filter = FrameFilter(self.step, bands_to_bins(self.rate, steps * self.step))
+        # One fixed stretch of noise, so that an exported voice makes the same samples. It is too long to hear repeat.
+        noise = np.random.RandomState(0).standard_normal((_NOISE_SAMPLES // self.step + 1, self.step))
+        self.register_buffer("noise", torch.from_numpy(noise).float(), persistent=False)
+        self.register_buffer("breath", torch.linspace(*_BREATH, BANDS), persistent=False)
+
+    def filters(self, scaled: Tensor, envelope: Tensor) -> Filters:
+        """From scaled tracks (rows, frames, subframes, channels), as corrections to a scaled `envelope`.
+
+        The network reads only the tracks' own envelope, which is a prediction both in training and in speech. The one
+        that it corrects may be sharper: the recording's, or a prediction with its contrast restored.
+        """
+        corrections = widened(self.output(self.network(self.input(scaled.flatten(2)))))
+        for_pulses, for_noise = corrections.unflatten(2, (self.subframes, -1)).flatten(1, 2).chunk(2, 2)
+        tracks = self.scaler.restore(with_envelope(scaled, envelope)).flatten(1, 2)
+        voicing, envelope = tracks[..., VOICING, None], tracks[..., ENVELOPE]
+        pulses = (envelope + for_pulses + (1 - voicing) * _MUTED_PULSES).clamp(2 * LOG_FLOOR, _LOUDEST)
+        noise = (envelope + for_noise + voicing * self.breath).clamp(2 * LOG_FLOOR, _LOUDEST)
+        return Filters(tracks[..., PITCH].detach(), voicing.detach(), pulses, noise)
+
+    def forward(self, filters: Filters, draws: Tensor | None = None) -> Tensor:
+        """(rows, frames * hop). `draws` (rows,), from 0 to 1, choose other noise and move the pulses."""
+        draws = torch.zeros_like(filters.log_hz[:, :1]) if draws is None else draws[:, None]
+        angle, cycles = glottal_phase(filters.log_hz, draws * _TURNS, self.rate, self.step)
+        places = torch.arange(angle.shape[1], device=angle.device) + (draws * len(self.noise)).long()
+        # Breath comes in puffs, just after each pulse. Steady noise would be heard as a hiss beside the voice.
+        depth = _PUFF_DEPTH * filters.voicing
+        noise = self.noise[places % len(self.noise)] * (1 + depth * (angle - _PUFF_DELAY).cos())
+        noise = noise * (1 + 0.5 * depth.square()).rsqrt()
+        with tf32(False):  # its rounding would be heard as noise
+            return self.filter(pulse_train(angle, cycles), noise, filters.pulses, filters.noise)
+
+
+def with_envelope(tracks: Tensor, envelope: Tensor) -> Tensor:
+    return torch.cat([tracks[..., : ENVELOPE.start], envelope], -1)
+
+
+def with_hard_voicing(predicted: Tensor) -> Tensor:
+    """Tracks from a network, whose voicing is a logit. The steep curve is a threshold that rounding cannot flip."""
+    voicing = torch.sigmoid(4 * predicted[..., VOICING, None])
+    return torch.cat([predicted[..., PITCH, None], voicing, predicted[..., ENVELOPE]], -1)

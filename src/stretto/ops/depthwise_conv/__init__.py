@@ -1,0 +1,1 @@
+"""A convolution that filters each channel by itself."""

@@ -1,0 +1,19 @@
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from stretto.ops.common.tuned import TunedModule
+from stretto.ops.conv.fused import as_image, as_sequence
+
+
+class DepthwiseConv(nn.Conv1d, TunedModule):
+    """(batch, length, channels), with zeros beyond the ends. The kernel is odd."""
+
+    def __init__(self, channels: int, kernel: int) -> None:
+        super().__init__(channels, channels, kernel, padding=kernel // 2, groups=channels)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.tuned:
+            return super().forward(input.mT).mT
+        return as_sequence(
+            F.conv2d(as_image(input), self.weight.unsqueeze(2), self.bias, 1, (0, int(self.padding[0])), 1, self.groups)
+        )

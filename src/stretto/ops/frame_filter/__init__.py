@@ -1,0 +1,1 @@
+"""Filtering pulses and noise with filters that change from frame to frame."""
