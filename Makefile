@@ -6,7 +6,7 @@ LENGTHS ?= $(wildcard ../shared/data/ljspeech_lengths.csv)
 # The GPU targets must work offline, so they build nothing: they use .venv if it is there, else this Python.
 GPU_PYTHON ?= $(firstword $(wildcard .venv/bin/python) $(PYTHON))
 
-.PHONY: setup demo test lint peer bench gpu-check gpu-bench
+.PHONY: setup demo test lint peer piper bench gpu-check gpu-bench
 
 setup: .venv/.ready
 
@@ -35,6 +35,14 @@ peer: .venv-peer/.ready
 	.venv-peer/bin/pip install --quiet $(TORCH) coqui-tts==0.28.0 six
 	.venv-peer/bin/pip install --quiet --no-deps torchaudio==2.11.0 torchcodec
 	rm -f .venv-peer/lib/python3*/site-packages/torchaudio/lib/*.so
+	touch $@
+
+piper: .venv-piper/.ready
+
+# Piper is GPL software. The tests start it as a program, in an environment of its own.
+.venv-piper/.ready:
+	$(PYTHON) -m venv .venv-piper
+	.venv-piper/bin/pip install --quiet piper-tts==1.8.0
 	touch $@
 
 bench: setup peer

@@ -50,7 +50,7 @@ def test_speak_writes_a_wav_for_a_text_or_for_each_line(cli, run, tmp_path):
         ("prepare corpus/wavs/c0.wav", "c0.wav"),
         ("speak corpus Hi -o a.wav", "corpus: is not a run"),
         ("speak run -o a.wav", "either TEXT or --file"),
-        ("speak run Hi -o a.mp3", "a.mp3"),
+        ("speak run Hi -o a.m4a", "a.m4a"),
         ("speak run ??? -o a.wav", "nothing that this voice can say"),
     ],
 )

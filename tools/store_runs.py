@@ -11,7 +11,7 @@ from pathlib import Path
 import stretto
 from stretto.demo.run import CORPUS
 from stretto.models.families import FAMILIES
-from stretto.runs import checkpoints, config_file
+from stretto.runs import checkpoints, config_file, voice_file
 
 STORED = Path(__file__).parent.parent / "tests" / "stored"
 TEXT, STEPS = "we work", 8
@@ -78,6 +78,8 @@ def main():
             shutil.copytree(run, target / family, ignore=derived)
             expected[family] = behaviour(run, corpus)
     record.write_text(json.dumps(expected, indent=1) + "\n")
+    if not (file := STORED / f"voice-file-{voice_file.FORMAT_VERSION}.safetensors").exists():
+        stretto.export(target / "glow-tts", file, vocoder=target / "source-filter-vocoder")
 
 
 if __name__ == "__main__":

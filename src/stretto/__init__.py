@@ -7,6 +7,7 @@ from stretto.errors import InputError, StrettoError
 from stretto.version import VERSION
 
 if TYPE_CHECKING:
+    from stretto.jobs.cache import CacheReport, cache
     from stretto.jobs.doctor import Diagnosis, diagnose
     from stretto.jobs.evaluate import Evaluation, evaluate
     from stretto.jobs.export import ExportResult, export
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 __version__ = VERSION
 __all__ = [
+    "CacheReport",
     "DatasetReport",
     "Diagnosis",
     "Evaluation",
@@ -29,6 +31,7 @@ __all__ = [
     "StrettoError",
     "TrainResult",
     "Voice",
+    "cache",
     "diagnose",
     "evaluate",
     "export",
@@ -40,6 +43,7 @@ __all__ = [
 
 # Imported on first use, so that `stretto --help` needs no torch and synthesis needs no training code.
 _MODULES = {
+    "jobs.cache": ("CacheReport", "cache"),
     "jobs.doctor": ("Diagnosis", "diagnose"),
     "jobs.evaluate": ("Evaluation", "evaluate"),
     "jobs.export": ("ExportResult", "export"),
@@ -56,3 +60,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'stretto' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

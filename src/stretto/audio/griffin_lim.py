@@ -33,12 +33,14 @@ def _undo_preemphasis(samples: Tensor, coefficient: float) -> Tensor:
     return samples
 
 
-def griffin_lim(magnitudes: Tensor, settings: AudioSettings, rounds: int = PHASE_ROUNDS) -> Tensor:
-    """(frames, bins) -> frames * hop samples, by Griffin-Lim with momentum. Phases start from torch's generator."""
+def griffin_lim(
+    magnitudes: Tensor, settings: AudioSettings, rounds: int = PHASE_ROUNDS, generator: torch.Generator | None = None
+) -> Tensor:
+    """(frames, bins) -> frames * hop samples, by Griffin-Lim with momentum. It starts from random phases."""
     frames = len(magnitudes)
     # Silence at the end gives even one frame enough samples for the transform's reflected edges.
     magnitudes = F.pad(magnitudes, (0, 0, 0, settings.fft_size // settings.hop_length + 1))
-    spectrum = torch.polar(magnitudes, torch.rand_like(magnitudes) * 2 * math.pi)
+    spectrum = torch.polar(magnitudes, torch.empty_like(magnitudes).uniform_(generator=generator) * 2 * math.pi)
     before = torch.zeros_like(spectrum)
     for _ in range(rounds):
         consistent = stft(inverse_stft(spectrum, settings), settings)

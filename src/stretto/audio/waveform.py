@@ -4,7 +4,6 @@ import io
 import math
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -13,7 +12,6 @@ from numpy.typing import NDArray
 
 from stretto.audio.conditioning import condition
 from stretto.audio.settings import AudioSettings
-from stretto.files import replacing
 
 Samples = NDArray[np.float32]
 
@@ -120,10 +118,3 @@ def load_recording(data: bytes, settings: AudioSettings) -> Recording:
     if len(samples) <= settings.fft_size:
         raise UnusableAudioError(f"too short: {len(samples)} samples remain after trimming")
     return replace(source, samples=samples)
-
-
-def write_wav(path: Path, samples: Samples, rate: int) -> None:
-    encoded = io.BytesIO()
-    soundfile.write(encoded, np.clip(samples, -1, 1), rate, subtype="PCM_16", format="WAV")
-    with replacing(path) as partial:
-        partial.write_bytes(encoded.getvalue())

@@ -11,11 +11,17 @@ from stretto.cli.options import Assignments, Checkpoint, Run, parse_assignments
 
 def export(
     run: Run,
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE.onnx", help="A .json file is written beside it.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="VOICE.safetensors, or VOICE.onnx.")],
     vocoder: Annotated[Path | None, typer.Option(metavar="RUN", help="A vocoder's run to join to the voice.")] = None,
+    kind: Annotated[
+        str | None, typer.Option("--format", help="piper: ONNX for Piper, Home Assistant and sherpa-onnx.")
+    ] = None,
     checkpoint: Checkpoint = "latest",
     assignments: Assignments = None,
 ) -> None:
-    """Write a voice, a vocoder or the two joined as ONNX. The Tacotrons do not export."""
-    result = stretto.export(run, out, vocoder=vocoder, checkpoint=checkpoint, settings=parse_assignments(assignments))
-    print(f"Wrote {result.onnx} ({', '.join(result.inputs)} -> {result.output}) and {result.json}")
+    """Write a voice, a vocoder or both as one file for Stretto, as a Piper voice, or as plain ONNX."""
+    result = stretto.export(
+        run, out, vocoder=vocoder, checkpoint=checkpoint, settings=parse_assignments(assignments), format=kind
+    )
+    beside = "" if result.json == result.onnx else f" and {result.json}"
+    print(f"Wrote {result.onnx} ({', '.join(result.inputs)} -> {result.output}){beside}")

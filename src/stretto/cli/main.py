@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import stretto
+from stretto.cli.cache import cache
 from stretto.cli.demo import demo
 from stretto.cli.doctor import doctor
 from stretto.cli.evaluate import evaluate
@@ -43,6 +44,7 @@ app.command(cls=TextCommand)(pronounce)
 app.command()(evaluate)
 app.command("import")(import_run)
 app.command()(export)
+app.command()(cache)
 
 
 def main() -> None:

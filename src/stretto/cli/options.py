@@ -13,7 +13,9 @@ from stretto.errors import InputError
 from stretto.files import read_text
 
 Dataset = Annotated[Path, typer.Argument(metavar="DATASET", help="A folder of recordings, or its metadata file.")]
-Run = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that 'stretto train' wrote.")]
+Run = Annotated[
+    Path, typer.Argument(metavar="RUN", help="A folder that 'stretto train' wrote, or an exported .safetensors file.")
+]
 Model = Annotated[
     str | None,
     typer.Option(help="source-filter, glow-tts (default), tacotron2, tacotron, source-filter-vocoder or mb-melgan."),

@@ -1,9 +1,13 @@
 """`stretto speak`."""
 
-from collections.abc import Iterator
+import codecs
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -20,19 +24,44 @@ from stretto.cli.options import (
     synthesis_settings,
 )
 from stretto.errors import InputError
+from stretto.files import read_text
 from stretto.text.sentences import check_length
 
+if TYPE_CHECKING:
+    from stretto.audio.waveform import Samples
 
-def _speech_jobs(text: str | None, file: Path | None, out: Path) -> list[tuple[str, str, Path]]:
-    """For each WAV to write: where its text came from, the text, and its path."""
-    if text is not None and file is None:
-        if out.suffix.lower() != ".wav" or out.is_dir():
-            raise InputError(f"{out}: speech is written as one WAV file. Give -o a file name that ends in .wav.")
-        return [("TEXT", text, out)]
-    if text is not None or file is None:
-        raise InputError("Give either TEXT or --file LINES.txt.")
-    lines = read_lines(file)
-    return [(f"{file}, line {number}", line, out / f"{n:04d}.wav") for n, (number, line) in enumerate(lines, 1)]
+_STANDARD = "-"
+
+
+def _standard_input() -> Iterator[str]:
+    """As much as has arrived at each moment."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(), translate=True)
+    try:
+        while data := cast(io.BufferedReader, sys.stdin.buffer).read1():
+            yield decoder.decode(data)
+        yield decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        raise InputError("it is not UTF-8. Convert it, or save it as a file and give that as --file.") from None
+
+
+def _write(speech: Iterable["stretto.Speech"], rate: int, out: Path) -> None:
+    from stretto.audio.writing import stream_wav, write_audio
+
+    lengths: list[float] = []
+
+    def pieces() -> Iterator["Samples"]:
+        for piece in speech:
+            lengths.append(piece.seconds)
+            yield piece.samples
+
+    if str(out) != _STANDARD:
+        write_audio(out, pieces(), rate)
+        print(f"Wrote {out} ({sum(lengths):.1f} s)")
+        return
+    try:
+        stream_wav(sys.stdout.buffer, pieces(), rate)
+    except BrokenPipeError:  # the player was closed, and Python would fail again as it flushed at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager
@@ -45,10 +74,16 @@ def _blaming(origin: str) -> Iterator[None]:
 
 def speak(
     run: Run,
-    out: Annotated[Path, typer.Option("--out", "-o", help="A WAV file; with --file, a folder.")],
-    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="What to say.")] = None,
+    out: Annotated[
+        Path,
+        typer.Option(
+            "--out", "-o", help="An audio file, or - for a WAV on standard output. With --file, also a folder."
+        ),
+    ],
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="What to say, or - for standard input.")] = None,
     file: Annotated[
-        Path | None, typer.Option(help="Speak each line that is not blank, to OUT/0001.wav and on.")
+        Path | None,
+        typer.Option(help="Speak this text into one audio file, or each of its lines to FOLDER/0001.wav and on."),
     ] = None,
     vocoder: Vocoder = None,
     speed: Speed = None,
@@ -59,14 +94,34 @@ def speak(
     seed: Annotated[int, typer.Option(help="Another seed gives another reading.")] = 0,
 ) -> None:
     """Speak text with a trained voice."""
-    jobs = _speech_jobs(text, file, out)
-    for origin, line, _ in jobs:
-        with _blaming(origin):
+    from stretto.audio.writing import names_a_format, unknown_format
+
+    if (text is None) == (file is None):
+        raise InputError("Give either TEXT or --file LINES.txt.")
+    piped = str(out) == _STANDARD
+    if piped and sys.stdout.isatty():
+        raise InputError("-o -: writes a WAV to standard output, which is a terminal. Pipe it to a player, or a file.")
+    if file is None and not (piped or names_a_format(out)):
+        raise unknown_format(out)
+    lines = read_lines(file) if file is not None and not (piped or names_a_format(out)) else []
+    for number, line in lines:
+        with _blaming(f"{file}, line {number}"):
             check_length(line)
     settings = synthesis_settings(assignments, speed=speed, noise=noise, pitch=pitch)
     voice = stretto.Voice.load(run, vocoder=vocoder, checkpoint=checkpoint, settings=settings)
-    for origin, line, path in jobs:
+
+    def spoken(origin: str, words: str | Iterator[str], whole: bool) -> Iterator["stretto.Speech"]:
         with _blaming(origin):
-            speech = voice.speak(line, seed=seed)
-        speech.save(path)
-        print(f"Wrote {path} ({speech.seconds:.1f} s)")
+            yield from (
+                [voice.speak(words, seed=seed)] if whole and isinstance(words, str) else voice.stream(words, seed=seed)
+            )
+
+    if lines:
+        for count, (number, line) in enumerate(lines, 1):
+            _write(list(spoken(f"{file}, line {number}", line, True)), voice.sample_rate, out / f"{count:04d}.wav")
+    elif file is not None:
+        _write(spoken(str(file), read_text(file), False), voice.sample_rate, out)
+    elif text == _STANDARD or text is None:
+        _write(spoken("Standard input", _standard_input(), False), voice.sample_rate, out)
+    else:
+        _write(spoken("TEXT", text, not piped), voice.sample_rate, out)

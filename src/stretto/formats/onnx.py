@@ -53,7 +53,7 @@ def trace(trained: Trained) -> "ModelProto":
         graph = model.export_graph(log_mel_range(trained.audio)).eval()
     except InputError as error:
         raise InputError(
-            f"{trained.run.path}: holds a {trained.family}, and {error}. It speaks with 'stretto speak'."
+            f"{trained.path}: holds a {trained.family}, and {error}. It speaks with 'stretto speak'."
         ) from None
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise InputError("Export needs onnx and onnxscript. Install Stretto with its extra: pip install '.[export]'")

@@ -17,8 +17,8 @@ from stretto.evaluation.sound import SoundScores
 from stretto.files import StrPath
 from stretto.models.base import Request
 from stretto.progress import ProgressLine
-from stretto.runs.held_out import HeldOutClip, read_held_out
-from stretto.voice.loading import Trained, load_trained
+from stretto.runs.held_out import HeldOutClip
+from stretto.voice.loading import Trained, held_out_clips, load_trained
 from stretto.voice.vocoding import to_samples
 from stretto.voice.voice import Voice
 
@@ -45,20 +45,22 @@ class Evaluation:
 
 
 def _held_out(trained: Trained) -> list[HeldOutClip]:
-    clips = read_held_out(trained.run.held_out) if trained.run.held_out.exists() else []
+    clips = held_out_clips(trained)
     if not clips:
         remedy = "Train with data.validation_fraction above 0" if trained.model.takes == "mels" else "Give --file"
-        raise InputError(f"{trained.run.path}: holds no clips out, so there is nothing to score. {remedy}.")
+        raise InputError(f"{trained.path}: holds no clips out, so there is nothing to score. {remedy}.")
     return clips
 
 
 def _recording(trained: Trained, clip: HeldOutClip) -> Samples:
+    if not clip.audio:
+        raise InputError(f"{trained.path}: holds no recordings. Score the run that it came from.")
     try:
         return load_recording(Path(clip.audio).read_bytes(), trained.audio).samples
     except (OSError, UnusableAudioError) as error:
         raise InputError(
             f"{clip.audio}: this held-out clip cannot be read ({error}). Restore it, or correct its path in"
-            f" {trained.run.held_out}."
+            f" {trained.path / 'held_out.json'}."
         ) from None
 
 

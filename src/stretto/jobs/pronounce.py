@@ -25,6 +25,10 @@ class Pronunciation:
 
 
 def _stored_text_settings(run: Path) -> Mapping[str, Any]:
+    if run.suffix.lower() == ".safetensors" and not run.is_dir():
+        from stretto.runs.voice_file import read_voice_file  # it loads torch, which nothing else here needs
+
+        return {"text": read_voice_file(run).model.config["text"]}
     if not (run / "config.toml").is_file():
         raise InputError(
             f"{run}: is not a run, as it has no config.toml. Give the folder that 'train' or 'import' wrote."

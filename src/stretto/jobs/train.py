@@ -158,7 +158,7 @@ def train(
     given.insert(0, Source("", {"train.reference": False}))
     if audio_from is not None:
         given.insert(
-            0, Source(str(audio_from), {"audio": open_run(Path(audio_from), "latest")[2].state.config["audio"]})
+            0, Source(str(audio_from), {"audio": open_run(Path(audio_from), "latest")[1].state.config["audio"]})
         )
     init_run, teacher_run = (None if path is None else Path(path) for path in (init, teacher))
     return on_ranks(

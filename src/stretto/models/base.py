@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from stretto.audio.settings import AudioSettings
@@ -44,6 +45,11 @@ class Request:
 
     trained_steps: int = 0
     max_frames: int | None = None  # a model that decides for itself when to stop gives up here
+    controls: Mapping[str, float] = field(default_factory=dict)  # those that differ from the model's settings
+    generator: torch.Generator | None = None  # with one of its own, a call disturbs no other thread's
+
+    def control(self, name: str, settings: ModelSettings) -> float:
+        return self.controls.get(name, getattr(settings, name))
 
 
 class Output(NamedTuple):

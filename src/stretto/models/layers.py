@@ -29,6 +29,11 @@ def diagonal_distance(step_counts: Tensor, steps: int, token_counts: Tensor, tok
     return time[:, :, None] - text[:, None]
 
 
+def normal_like(x: Tensor, generator: torch.Generator | None) -> Tensor:
+    """The exporter knows only the global generator."""
+    return torch.randn_like(x) if generator is None else torch.empty_like(x).normal_(generator=generator)
+
+
 def cosine_transform(size: int, terms: int) -> Tensor:
     """(size, terms), with orthonormal columns if there are no more terms than that."""
     basis = torch.cos((torch.arange(size)[:, None] + 0.5) * torch.arange(terms) * (math.pi / size))
@@ -58,9 +63,9 @@ class Prenet(nn.Module):
         self.layers = nn.ModuleList(xavier_linear(*pair, bias=bias and not batch_norm) for pair in pairwise(sizes))
         self.norms = nn.ModuleList(NormBlock(size, "relu", 0.0) for size in sizes[1:] if batch_norm)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor, generator: torch.Generator | None = None) -> Tensor:
         rate = self.dropout if self.training or self.always_drop else 0.0
         for index, layer in enumerate(self.layers):
             x = self.norms[index](layer(x), mask) if self.norms else torch.relu(layer(x))
-            x = apply_keep(x, draw_keep(x.shape, rate, x.device), rate)
+            x = apply_keep(x, draw_keep(x.shape, rate, x.device, generator), rate)
         return x

@@ -41,8 +41,10 @@ class RunState(BaseModel):
 class Checkpoint:
     path: Path
     state: RunState
+    section: str = ""  # begins its tensors' names, in a file that holds two models
 
     def tensors(self, prefix: str) -> dict[str, Tensor]:
+        prefix = self.section + prefix
         with safe_open(self.path, "pt") as file:
             names = file.keys()
             return {name.removeprefix(prefix): file.get_tensor(name) for name in names if name.startswith(prefix)}

@@ -32,7 +32,7 @@ _NAMES_SHOWN = 12
 
 
 def _open(init: Path) -> tuple[RunConfig, Checkpoint]:
-    checkpoint = open_run(init, "latest")[2]
+    checkpoint = open_run(init, "latest")[1]
     return resolve([Source(str(checkpoint.path), checkpoint.state.config)]), checkpoint
 
 

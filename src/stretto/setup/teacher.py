@@ -54,7 +54,7 @@ def _tokens(dataset: Dataset, teacher: Trained, progress: bool) -> dict[str, lis
     spellings = spell(texts, dataset_folder(dataset.metadata), teacher.text, progress).symbols
     table = SymbolTable(teacher.text)
     if unknown := table.unknown(spellings):
-        log.warning("Left out symbols that %s was not trained on: %s", teacher.run.path, describe(unknown))
+        log.warning("Left out symbols that %s was not trained on: %s", teacher.path, describe(unknown))
     tokens = {}
     for example, spelling in zip(dataset.examples, spellings, strict=True):
         ids = table.encode(spelling)

@@ -36,7 +36,7 @@ def check_length(text: str) -> None:
     if len(text) > MAX_TEXT_CHARACTERS:
         raise InputError(
             f"The text has {len(text):,} characters, and the limit for one piece of speech is {MAX_TEXT_CHARACTERS:,}."
-            " Split it into lines, and speak those with --file."
+            " Save it as a file, and speak that with --file."
         )
 
 

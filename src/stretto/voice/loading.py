@@ -1,7 +1,7 @@
-"""A run's model, ready for synthesis."""
+"""The model of a run or a voice file, ready for synthesis."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ from stretto.audio.settings import AudioSettings
 from stretto.errors import InputError
 from stretto.models.base import Model, ModelSettings
 from stretto.models.families import FAMILIES
+from stretto.runs import voice_file
 from stretto.runs.checkpoints import Checkpoint
 from stretto.runs.config_file import require_same_fixed
 from stretto.runs.folder import RunFolder
+from stretto.runs.held_out import HeldOutClip, read_held_out
 from stretto.settings import Layers
 from stretto.text.lexicon import with_lexicon_read
 from stretto.text.settings import TextSettings
@@ -22,13 +24,15 @@ from stretto.text.symbols import SymbolTable
 
 @dataclass(frozen=True)
 class Trained:
-    run: RunFolder
+    path: Path  # a run's folder, or a voice file
     family: str
     model: Model
     audio: AudioSettings
     text: TextSettings
     settings: ModelSettings
     step: int
+    checkpoint: Checkpoint
+    vocoder: "Trained | None" = None  # that came in the same file
 
 
 def _choose(run: RunFolder, wanted: str | int) -> Checkpoint:
@@ -45,8 +49,18 @@ def _choose(run: RunFolder, wanted: str | int) -> Checkpoint:
     return chosen
 
 
-def open_run(path: Path, wanted: str | int) -> tuple[RunFolder, dict[str, Any], Checkpoint]:
-    """A run's folder, its config file's tables, and the wanted checkpoint."""
+def is_voice_file(path: Path) -> bool:
+    return path.suffix.lower() == voice_file.SUFFIX and not path.is_dir()
+
+
+def open_run(path: Path, wanted: str | int) -> tuple[dict[str, Any], Checkpoint, Checkpoint | None]:
+    """A run's or a voice file's config tables, the wanted checkpoint, and the vocoder that a file may also hold."""
+    if is_voice_file(path):
+        contents = voice_file.read_voice_file(path)
+        if str(wanted) not in ("latest", str(contents.model.step)):
+            raise InputError(f"{path}: holds only step {contents.model.step}. Leave out --checkpoint.")
+        vocoder = Checkpoint(path, contents.vocoder, voice_file.VOCODER) if contents.vocoder else None
+        return contents.model.config, Checkpoint(path, contents.model), vocoder
     if path.is_file() and path.suffix in (".pth", ".pt", ".tar"):
         raise InputError(
             f"{path}: is another toolkit's checkpoint. Make a run of it first: stretto import CONFIG --checkpoint"
@@ -56,26 +70,45 @@ def open_run(path: Path, wanted: str | int) -> tuple[RunFolder, dict[str, Any], 
     stored = run.stored_config()
     if stored is None:
         raise InputError(f"{path}: is not a run, as it has no config.toml. Give the folder that 'train --out' wrote.")
-    return run, stored, _choose(run, wanted)
+    return stored, _choose(run, wanted), None
 
 
-def load_trained(path: Path, wanted: str | int, overrides: Mapping[str, Any]) -> Trained:
-    run, stored, checkpoint = open_run(path, wanted)
+def require_controls(path: Path, family: str, names: Iterable[str]) -> None:
+    """Refuse the names that are other families' controls."""
+    for name in set(names) - set(FAMILIES[family].controls):
+        if having := " and ".join(other for other, model in FAMILIES.items() if name in model.controls):
+            raise InputError(f"{path}: holds a {family}, which has no {name} control. {having} voices have one.")
+
+
+def _build(path: Path, stored: Mapping[str, Any], checkpoint: Checkpoint, overrides: Mapping[str, Any]) -> Trained:
     family = checkpoint.state.config["family"]
     if family not in FAMILIES:
         raise InputError(f"{checkpoint.path}: holds a '{family}' model, which this Stretto lacks. Upgrade Stretto.")
     kind = FAMILIES[family]
     sections: dict[str, Any] = {"audio": AudioSettings, "text": TextSettings, "model": kind.settings_type}
     layers = Layers(sections)
-    layers.add({name: stored.get(name, {}) for name in sections}, str(run.config))
-    for control in {control for model in FAMILIES.values() for control in model.controls} - set(kind.controls):
-        if f"model.{control}" in overrides:
-            having = " and ".join(name for name, model in FAMILIES.items() if control in model.controls)
-            raise InputError(f"{path}: holds a {family}, which has no {control} control. {having} voices have one.")
+    layers.add(
+        {name: stored.get(name, {}) for name in sections}, str(path if is_voice_file(path) else RunFolder(path).config)
+    )
+    require_controls(path, family, [key.removeprefix("model.") for key in overrides])
     layers.add(with_lexicon_read(overrides), "--set")
     require_same_fixed(path, checkpoint.state.config, built := layers.build())
     audio, text, settings = built.values()
     with torch.random.fork_rng(devices=[]):
         model = kind(settings, audio, SymbolTable(text).vocabulary)
     checkpoint.load_weights("model", model)
-    return Trained(run, family, model.eval(), audio, text, settings, checkpoint.state.step)
+    return Trained(path, family, model.eval(), audio, text, settings, checkpoint.state.step, checkpoint)
+
+
+def load_trained(path: Path, wanted: str | int, overrides: Mapping[str, Any]) -> Trained:
+    stored, checkpoint, vocoder = open_run(path, wanted)
+    trained = _build(path, stored, checkpoint, overrides)
+    return trained if vocoder is None else replace(trained, vocoder=_build(path, vocoder.state.config, vocoder, {}))
+
+
+def held_out_clips(trained: Trained) -> list[HeldOutClip]:
+    """A voice file keeps their sentences, but not their recordings."""
+    if is_voice_file(trained.path):
+        return [HeldOutClip(id="", text=text, audio="") for text in voice_file.read_voice_file(trained.path).held_out]
+    listed = RunFolder(trained.path).held_out
+    return read_held_out(listed) if listed.exists() else []

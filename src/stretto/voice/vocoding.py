@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from stretto.audio.griffin_lim import PHASE_ROUNDS, griffin_lim, magnitudes_from_log_mel
@@ -38,11 +39,15 @@ def log_mel_range(*readers: AudioSettings) -> tuple[float, float]:
     return max(audio.log_floor for audio in readers), min(_MAX_LOG_MAGNITUDE, *ceilings)
 
 
-def load_vocoder(path: Path, voice: Trained) -> Trained:
+def load_vocoder(path: Path | None, voice: Trained) -> Trained | None:
+    """The one at `path`, or else any that came in the voice's own file."""
+    if path is None:
+        return voice.vocoder
     if voice.model.gives != "mels":
         what = "a vocoder already" if voice.model.takes == "mels" else f"a {voice.family}, which makes its own samples"
-        raise InputError(f"{voice.run.path}: holds {what}. Leave out --vocoder, or give a voice that makes mels.")
+        raise InputError(f"{voice.path}: holds {what}. Leave out --vocoder, or give a voice that makes mels.")
     trained = load_trained(path, "latest", {})
+    trained = trained.vocoder or trained
     if trained.model.takes != "mels":
         raise InputError(
             f"{path}: holds a {trained.family}, which is no vocoder. Train one with --model {names('mels', 'samples')}."
@@ -50,17 +55,25 @@ def load_vocoder(path: Path, voice: Trained) -> Trained:
     lines, options = differing_features(voice.audio, trained.audio)
     if lines:
         raise InputError(
-            f"{path}: this vocoder reads other features than {voice.run.path} makes, and they cannot be converted."
-            f"{lines}\nLeave out --vocoder, or train one with --audio-from {voice.run.path}, which is{options}"
+            f"{path}: this vocoder reads other features than {voice.path} makes, and they cannot be converted."
+            f"{lines}\nLeave out --vocoder, or train one with --audio-from {voice.path}, which is{options}"
         )
     return trained
 
 
-def to_samples(made: Output, audio: AudioSettings, vocoder: Trained | None, rounds: int = PHASE_ROUNDS) -> Tensor:
+def to_samples(
+    made: Output,
+    audio: AudioSettings,
+    vocoder: Trained | None,
+    rounds: int = PHASE_ROUNDS,
+    generator: torch.Generator | None = None,
+) -> Tensor:
     if vocoder is not None:
-        made = vocoder.model.synthesise(made.mels.clamp(*log_mel_range(audio, vocoder.audio)), Request(vocoder.step))
+        made = vocoder.model.synthesise(
+            made.mels.clamp(*log_mel_range(audio, vocoder.audio)), Request(vocoder.step, generator=generator)
+        )
     if made.samples is not None:
         return made.samples
     if made.log_magnitudes is not None:
-        return griffin_lim(made.log_magnitudes.clamp(*log_mel_range(audio)).exp(), audio, rounds)
-    return griffin_lim(magnitudes_from_log_mel(made.mels.clamp(*log_mel_range(audio)), audio), audio, rounds)
+        return griffin_lim(made.log_magnitudes.clamp(*log_mel_range(audio)).exp(), audio, rounds, generator)
+    return griffin_lim(magnitudes_from_log_mel(made.mels.clamp(*log_mel_range(audio)), audio), audio, rounds, generator)

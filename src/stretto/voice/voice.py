@@ -1,26 +1,32 @@
 """Text in, speech out."""
 
+import base64
+import io
 import logging
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import torch
 
-from stretto.audio.waveform import Samples, write_wav
+from stretto.audio.waveform import Samples
+from stretto.audio.writing import stream_wav, write_audio
 from stretto.errors import InputError
 from stretto.files import StrPath
 from stretto.models.base import Request
-from stretto.text.reading import read_sentences
+from stretto.settings import Layers
+from stretto.text.reading import Sentence, read_sentences
+from stretto.text.streaming import sentences_as_they_come
 from stretto.text.symbols import SymbolTable
-from stretto.voice.loading import Trained, load_trained
+from stretto.voice.loading import Trained, load_trained, require_controls
 from stretto.voice.vocoding import load_vocoder, to_samples
 
 log = logging.getLogger(__name__)
 
-_PAUSE_SECONDS = 0.3
+_PAUSE_SECONDS, _PARAGRAPH_SECONDS = 0.3, 0.9
 _MAX_PEAK = 0.99
 
 
@@ -33,9 +39,17 @@ class Speech:
     def seconds(self) -> float:
         return len(self.samples) / self.sample_rate
 
-    def save(self, path: StrPath) -> None:
-        """Write a 16-bit WAV file."""
-        write_wav(Path(path), self.samples, self.sample_rate)
+    def save(self, path: StrPath | BinaryIO) -> None:
+        """Write the format that the name says: .wav, .flac, .aiff, .mp3, .ogg or .opus. A file object gets WAV."""
+        if isinstance(path, str | os.PathLike):
+            write_audio(Path(path), [self.samples], self.sample_rate)
+        else:
+            stream_wav(path, [self.samples], self.sample_rate, len(self.samples))
+
+    def _repr_html_(self) -> str:
+        """A player, in a notebook."""
+        self.save(wav := io.BytesIO())
+        return f'<audio controls src="data:audio/wav;base64,{base64.b64encode(wav.getvalue()).decode()}"></audio>'
 
 
 class Voice:
@@ -44,10 +58,10 @@ class Voice:
     def __init__(self, trained: Trained, vocoder: StrPath | None) -> None:
         if trained.model.takes != "text":
             raise InputError(
-                f"{trained.run.path}: holds a vocoder, which reads no text. Give a voice's run, and this as --vocoder."
+                f"{trained.path}: holds a vocoder, which reads no text. Give a voice's run, and this as --vocoder."
             )
         self._trained, self._model = trained, trained.model
-        self._vocoder = None if vocoder is None else load_vocoder(Path(vocoder), trained)
+        self._vocoder = load_vocoder(None if vocoder is None else Path(vocoder), trained)
         self._symbols = SymbolTable(trained.text)
 
     @classmethod
@@ -59,8 +73,9 @@ class Voice:
         checkpoint: str | int = "latest",
         settings: Mapping[str, Any] | None = None,
     ) -> "Voice":
-        """Without a `vocoder` run, audio comes from Griffin-Lim. `checkpoint` is "latest", "best" or a step.
+        """`run` is a run's folder or a voice file. `checkpoint` is "latest", "best" or a step.
 
+        A voice that makes mels uses `vocoder`, or else the one in its file, or else Griffin-Lim.
         `settings` holds dotted keys that affect only synthesis, such as `model.speed` or `model.windowing`.
         """
         return cls(load_trained(Path(run), checkpoint, settings or {}), vocoder)
@@ -69,26 +84,79 @@ class Voice:
     def sample_rate(self) -> int:
         return self._trained.audio.sample_rate
 
-    def speak(self, text: str, *, seed: int = 0) -> Speech:
-        """Speak text, a sentence at a time. The same text and seed give the same audio."""
-        pause = np.zeros(round(_PAUSE_SECONDS * self.sample_rate), np.float32)
-        pieces = []
+    def speak(
+        self,
+        text: str,
+        *,
+        seed: int = 0,
+        speed: float | None = None,
+        noise: float | None = None,
+        pitch: float | None = None,
+    ) -> Speech:
+        """The same text and seed give the same audio, in any thread. A control that is None keeps the voice's value."""
+        controls, pieces = self._controls(speed=speed, noise=noise, pitch=pitch), []
         for sentence in read_sentences(text, self._trained.text):
-            with torch.inference_mode(), torch.random.fork_rng(devices=[]):
-                torch.default_generator.manual_seed(seed % 2**63)
-                pieces += [pause, self._speak_sentence(sentence.text, self._symbols.encode(sentence.symbols))]
-        samples = np.concatenate(pieces[1:])
+            pieces += [self._silence(_PAUSE_SECONDS), self._say(sentence, seed, controls)]
+        return self._speech(pieces[1:])
+
+    def stream(
+        self,
+        text: str | Iterable[str],
+        *,
+        seed: int = 0,
+        speed: float | None = None,
+        noise: float | None = None,
+        pitch: float | None = None,
+    ) -> Iterator[Speech]:
+        """Yield each sentence as soon as it is made, with the pause before it. The text may be of any length.
+
+        It may also come in pieces, which are joined as they are. A sentence that cannot be said is left out with a
+        warning, unless none can.
+        """
+        controls, settings = self._controls(speed=speed, noise=noise, pitch=pitch), self._trained.text
+        pause, refusals = None, list[InputError]()
+        for written, after_paragraph in sentences_as_they_come([text] if isinstance(text, str) else text, settings):
+            if after_paragraph and pause is not None:
+                pause = _PARAGRAPH_SECONDS
+            try:
+                sentences = read_sentences(written, settings)
+            except InputError as error:
+                sentences = []
+                refusals.append(error)
+            while refusals and (sentences or pause is not None):
+                log.warning("Left out a sentence. %s", refusals.pop(0))
+            for sentence in sentences:
+                yield self._speech([self._silence(pause or 0), self._say(sentence, seed, controls)])
+                pause = _PAUSE_SECONDS
+        if pause is None:
+            raise refusals[0] if refusals else InputError("The text is empty. Give some words to speak.")
+
+    def _controls(self, **given: float | None) -> dict[str, float]:
+        trained, chosen = self._trained, {name: value for name, value in given.items() if value is not None}
+        require_controls(trained.path, trained.family, chosen)
+        layers = Layers({"model": type(trained.settings)})
+        layers.add({"model": trained.settings.model_dump() | chosen}, "the call")
+        checked = layers.build()["model"]
+        return {name: getattr(checked, name) for name in chosen}
+
+    def _silence(self, seconds: float) -> Samples:
+        return np.zeros(round(seconds * self.sample_rate), np.float32)
+
+    def _speech(self, pieces: Sequence[Samples]) -> Speech:
+        samples = np.concatenate(pieces)
         samples /= max(np.abs(samples).max() / _MAX_PEAK, 1.0)
         return Speech(samples, self.sample_rate)
 
-    def _speak_sentence(self, sentence: str, tokens: list[int]) -> Samples:
-        audio = self._trained.audio
-        spoken = self._model.synthesise(torch.tensor(tokens), Request(self._trained.step))
+    @torch.inference_mode()
+    def _say(self, sentence: Sentence, seed: int, controls: Mapping[str, float]) -> Samples:
+        audio, generator = self._trained.audio, torch.Generator().manual_seed(seed % 2**63)
+        tokens = torch.tensor(self._symbols.encode(sentence.symbols))
+        spoken = self._model.synthesise(tokens, Request(self._trained.step, None, controls, generator))
         if spoken.cut_off:
             log.warning(
                 "The decoder did not stop on %r, and was cut off at %.1f s. Train for longer, or try"
                 " --set model.windowing=true.",
-                sentence,
+                sentence.text,
                 len(spoken.mels) * audio.hop_length / audio.sample_rate,
             )
-        return to_samples(spoken, audio, self._vocoder).numpy()
+        return to_samples(spoken, audio, self._vocoder, generator=generator).numpy()

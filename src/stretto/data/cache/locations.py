@@ -22,9 +22,12 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def cache_root() -> Path:
+    return Path(os.environ.get("STRETTO_CACHE") or platformdirs.user_cache_dir("stretto")).expanduser()
+
+
 def cache_path(kind: str, key: str) -> Path:
-    root = Path(os.environ.get("STRETTO_CACHE") or platformdirs.user_cache_dir("stretto")).expanduser()
-    return root / f"v{_VERSION}" / kind / digest(key.encode(errors="surrogateescape"))
+    return cache_root() / f"v{_VERSION}" / kind / digest(key.encode(errors="surrogateescape"))
 
 
 def dataset_folder(metadata: Path) -> Path:

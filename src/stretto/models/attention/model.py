@@ -81,7 +81,7 @@ class AttentionModel(Model):
             if settings.windowing:
                 peak = state.attention.weights.argmax()
                 visible = (positions >= peak - settings.window_back) & (positions <= peak + settings.window_ahead)
-            x = self.prenet(self._frames_seen(coarse, r, step, 1), one_step)[:, 0]
+            x = self.prenet(self._frames_seen(coarse, r, step, 1), one_step, request.generator)[:, 0]
             output, stop_logit, state = cell(x, memory, keys, visible, state)
             coarse = torch.cat([coarse, output.view(1, -1, self.bands)[:, :r]], 1)
             # No speech has fewer frames than tokens; a stop before then mistakes opening silence for the end.

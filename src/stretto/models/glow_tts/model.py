@@ -99,8 +99,9 @@ class GlowTts(Model):
 
     def synthesise(self, source: Tensor, request: Request) -> Output:
         mean, log_deviation, log_durations = self.encode(source[None])
-        ends = token_ends(log_durations[0], self.settings.speed, self.settings)
-        return Output(self.decode(draw_latents(mean, log_deviation, ends, self.settings.noise))[0])
+        speed, noise = (request.control(name, self.settings) for name in self.controls)
+        ends = token_ends(log_durations[0], speed, self.settings)
+        return Output(self.decode(draw_latents(mean, log_deviation, ends, noise, generator=request.generator))[0])
 
     def teacher_forced(self, tokens: Tensor, recorded: Tensor, trained_steps: int) -> Tensor:
         """It speaks as usual, but with the durations that alignment search finds in the recording."""

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from stretto.models.glow_tts.settings import GlowTtsSettings
+from stretto.models.layers import normal_like
 
 _MAX_FRAMES_PER_TOKEN = 100
 
@@ -22,11 +23,16 @@ def token_ends(log_durations: Tensor, speed: Tensor | float, settings: GlowTtsSe
 
 
 def draw_latents(
-    mean: Tensor, log_deviation: Tensor | None, ends: Tensor, noise: Tensor | float, frames: int | None = None
+    mean: Tensor,
+    log_deviation: Tensor | None,
+    ends: Tensor,
+    noise: Tensor | float,
+    frames: int | None = None,
+    generator: torch.Generator | None = None,
 ) -> Tensor:
     """(1, frames, bands), from each token's mean and log deviation (1, tokens, bands). `frames` is the last end."""
     times = torch.arange(int(ends[-1]) if frames is None else frames, device=ends.device)
     path = (times[:, None] >= ends).sum(1)
     mean = mean.index_select(1, path)
-    spread = noise * torch.randn_like(mean)
+    spread = noise * normal_like(mean, generator)
     return mean + (spread if log_deviation is None else spread * log_deviation.index_select(1, path).exp())

@@ -9,7 +9,7 @@ from stretto.audio.settings import AudioSettings
 from stretto.audio.tracks import CHANNELS, ENVELOPE, PITCH, subframes
 from stretto.models.base import ExportGraph, Model, Output, Request
 from stretto.models.convnext import ConvNeXt
-from stretto.models.layers import zeroed
+from stretto.models.layers import normal_like, zeroed
 from stretto.models.source_filter import aligner, phrasing
 from stretto.models.source_filter.settings import SourceFilterSettings
 from stretto.models.synthesiser.contrast import Contrast
@@ -83,13 +83,15 @@ class SourceFilter(Model):
         tracks = widened(self.to_tracks(self.decoder(x, mask))).unflatten(2, (-1, CHANNELS))
         return tracks + F.pad(pitch[..., None, None], (PITCH, CHANNELS - 1))
 
-    def tracks(self, tokens: Tensor, speed: Tensor | float, noise: Tensor | float) -> Tensor:
+    def tracks(
+        self, tokens: Tensor, speed: Tensor | float, noise: Tensor | float, generator: torch.Generator | None
+    ) -> Tensor:
         """One sentence's scaled tracks, from (1, tokens). Nothing here branches on a length, so that it exports."""
         hidden, log_durations, pitch = self.encode(
             tokens, torch.ones_like(tokens, dtype=self.place.weight.dtype)[..., None]
         )
-        lengths = (log_durations + noise * _TIMING_SPREAD * torch.randn_like(pitch)).exp()
-        drift = F.avg_pool1d(torch.randn_like(pitch)[None], _NOISE_TOKENS, 1, _NOISE_TOKENS // 2)[0]
+        lengths = (log_durations + noise * _TIMING_SPREAD * normal_like(pitch, generator)).exp()
+        drift = F.avg_pool1d(normal_like(pitch, generator)[None], _NOISE_TOKENS, 1, _NOISE_TOKENS // 2)[0]
         pitch = pitch + noise * (_PITCH_SPREAD * _NOISE_TOKENS**0.5) * drift
         # Rounding the ends, not each length, keeps the total true.
         ends = (
@@ -103,15 +105,22 @@ class SourceFilter(Model):
         durations = (ends - F.pad(ends, (1, 0))[:, :-1]).to(pitch.dtype)
         return with_hard_voicing(self.decode(hidden, durations, pitch, path, None))
 
-    def waveform(self, tokens: Tensor, speed: Tensor | float, noise: Tensor | float, pitch: Tensor | float) -> Tensor:
-        tracks = self.tracks(tokens, speed, noise)
+    def waveform(
+        self,
+        tokens: Tensor,
+        speed: Tensor | float,
+        noise: Tensor | float,
+        pitch: Tensor | float,
+        generator: torch.Generator | None = None,
+    ) -> Tensor:
+        tracks = self.tracks(tokens, speed, noise, generator)
         filters = self.synthesiser.filters(tracks, self.contrast(tracks[..., ENVELOPE], self.settings.sharpness))
         # Only the pulses move, so the voice keeps its timbre.
         return self.synthesiser(filters._replace(log_hz=filters.log_hz + pitch * _SEMITONE))
 
     def synthesise(self, source: Tensor, request: Request) -> Output:
-        settings = self.settings
-        return Output(samples=self.waveform(source[None], settings.speed, settings.noise, settings.pitch)[0])
+        speed, noise, pitch = (request.control(name, self.settings) for name in self.controls)
+        return Output(samples=self.waveform(source[None], speed, noise, pitch, request.generator)[0])
 
     def export_graph(self, log_mel_range: tuple[float, float]) -> ExportGraph:
         return _Graph(self)

@@ -1,6 +1,7 @@
 """Tracks to samples. The pitch gives a pulse train, so the network has only two smooth filters to learn."""
 
 import math
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -120,7 +121,8 @@ class Synthesiser(nn.Module):
         depth = _PUFF_DEPTH * filters.voicing
         noise = self.noise[places % len(self.noise)] * (1 + depth * (angle - _PUFF_DELAY).cos())
         noise = noise * (1 + 0.5 * depth.square()).rsqrt()
-        with tf32(False):  # its rounding would be heard as noise
+        # TF32's rounding would be heard as noise. Its switch is global, so threads that speak on a CPU leave it alone.
+        with tf32(False) if noise.is_cuda else nullcontext():
             return self.filter(pulse_train(angle, cycles), noise, filters.pulses, filters.noise)
 
 

@@ -7,16 +7,20 @@ import torch
 from torch import Tensor, nn
 
 
-def draw_keep(shape: Sequence[int], rate: float, device: torch.device) -> Tensor | None:
+def draw_keep(
+    shape: Sequence[int], rate: float, device: torch.device, generator: torch.Generator | None = None
+) -> Tensor | None:
     """A boolean mask that is False with probability `rate`, or None when nothing is dropped."""
     if rate == 0:
         return None
     if device.type != "cpu":
-        return torch.empty(tuple(shape), dtype=torch.bool, device=device).bernoulli_(1 - rate)
+        return torch.empty(tuple(shape), dtype=torch.bool, device=device).bernoulli_(1 - rate, generator=generator)
     # The CPU generator is serial and slow, so each 64-bit draw is cut into several decisions.
     lane = torch.int8 if (rate * 256).is_integer() else torch.int16
     limits, count = torch.iinfo(lane), math.prod(shape)
-    words = torch.empty(math.ceil(count * limits.bits / 64), dtype=torch.int64).random_(-(2**63), None)
+    words = torch.empty(math.ceil(count * limits.bits / 64), dtype=torch.int64).random_(
+        -(2**63), None, generator=generator
+    )
     threshold = limits.min + math.floor(rate * 2**limits.bits)
     return (words.view(lane)[:count] >= threshold).view(tuple(shape))
 

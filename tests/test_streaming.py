@@ -1,0 +1,118 @@
+"""Speech as it comes: from pieces of text, to pipes and files, and in several threads."""
+
+import io
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+
+import stretto
+from corpora import tone
+from stretto import InputError, Speech, Voice
+from stretto.models.families import FAMILIES
+from stretto.text.settings import TextSettings
+from stretto.text.streaming import sentences_as_they_come
+from tools.store_runs import STORED
+
+RUNS = STORED / "config-1-checkpoint-1"
+RUN = RUNS / "source-filter"
+PARAGRAPHS = [["We saw Dr. Lee at the door, so we went in.", "Was it late?"], ["It was not.", "We work well."]]
+CHAPTER = "\n \n".join(textwrap.fill(" ".join(paragraph), 12) for paragraph in PARAGRAPHS)
+
+
+@pytest.fixture(scope="module")
+def voice():
+    return Voice.load(RUN)
+
+
+@given(st.sets(st.integers(0, len(CHAPTER))))
+def test_wrapped_text_gives_the_same_sentences_however_it_arrives(cuts):
+    # A piece that ends a line with a full stop is spoken at once, even if that was a title's.
+    cuts = sorted(cut for cut in cuts if not CHAPTER[:cut].endswith("Dr.\n"))
+    chunks = [CHAPTER[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+    expected = [(sentence, (p, s) == (1, 0)) for p, each in enumerate(PARAGRAPHS) for s, sentence in enumerate(each)]
+    assert list(sentences_as_they_come(chunks, TextSettings())) == expected
+
+
+def test_a_sentence_is_spoken_before_the_next_is_read(voice):
+    lines = iter(["We work.\n", "We work too.\n"])
+    assert np.array_equal(next(voice.stream(lines)).samples, voice.speak("We work.").samples)
+    assert list(lines) == ["We work too.\n"]
+    assert next(voice.stream("We work. " * 50_000)).seconds == voice.speak("We work.").seconds
+
+
+def test_pauses_come_between_sentences_and_longer_ones_between_paragraphs(voice, caplog):
+    one = voice.speak("We work.").seconds
+    pieces = voice.stream("* * *\n\nWe work. We work.\n\n* * *\n\nWe work.")
+    assert [piece.seconds - one for piece in pieces] == pytest.approx([0, 0.3, 0.9])
+    assert caplog.text.count("Left out a sentence") == 2
+    for text in ("", "* * *"):
+        with pytest.raises(InputError, match=r"empty|nothing that this voice can say"):
+            list(voice.stream(text))
+
+
+def test_a_calls_controls_are_checked_and_do_not_last(voice):
+    plain, changed = voice.speak("We work."), voice.speak("We work.", speed=0.5, pitch=2, noise=1)
+    loaded = Voice.load(RUN, settings={"model.speed": 0.5, "model.pitch": 2, "model.noise": 1})
+    assert np.array_equal(changed.samples, loaded.speak("We work.").samples)
+    assert np.array_equal(plain.samples, voice.speak("We work.").samples)
+    with pytest.raises(InputError, match=r"model\.speed = 0 is not valid"):
+        voice.speak("We work.", speed=0)
+    with pytest.raises(InputError, match="no pitch control"):
+        Voice.load(RUNS / "glow-tts").speak("We work.", pitch=1)
+
+
+@pytest.mark.parametrize("family", [name for name, model in FAMILIES.items() if model.takes == "text"])
+def test_eight_threads_get_the_same_audio_as_one(family):
+    voice = Voice.load(RUNS / family, settings={"model.noise": 0.5} if "noise" in FAMILIES[family].controls else {})
+
+    def speak(seed):
+        return voice.speak("We work. We work too.", seed=seed).samples.tobytes()
+
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(speak, range(8)))
+    assert together == list(map(speak, range(8)))
+    assert len(set(together)) == 8
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "rate"),
+    [
+        ("a.wav", "WAV", 21000),
+        ("a", "WAV", 21000),
+        ("a.FLAC", "FLAC", 21000),
+        ("a.mp3", "MP3", 22050),
+        ("a.ogg", "OGG", 21000),
+        ("a.opus", "OGG", 24000),
+    ],
+)
+def test_a_file_has_the_format_that_its_name_says(tmp_path, name, kind, rate):
+    Speech(tone(2, rate=21000), 21000).save(tmp_path / name)
+    info, (samples, _) = soundfile.info(tmp_path / name), soundfile.read(tmp_path / name)
+    assert (info.format, info.samplerate) == (kind, rate)
+    assert (len(samples) / rate, samples.std()) == pytest.approx((2, tone(2).std()), rel=0.05)
+
+
+def test_a_file_object_and_a_notebook_get_a_wav():
+    speech = Speech(tone(0.1), 22050)
+    speech.save(file := io.BytesIO())
+    assert soundfile.read(io.BytesIO(file.getvalue()))[0] == pytest.approx(speech.samples, abs=1e-4)
+    assert 'src="data:audio/wav;base64,UklGR' in speech._repr_html_()
+    assert set(dir(stretto)) >= set(stretto.__all__)
+
+
+def test_a_chapter_becomes_one_file_and_a_pipe_carries_the_same(cli, voice, tmp_path):
+    (tmp_path / "chapter.txt").write_text(CHAPTER, encoding="utf-8-sig", newline="\r\n")
+    assert cli("speak", RUN, "--file", tmp_path / "chapter.txt", "-o", tmp_path / "chapter.flac").status == 0
+    expected = np.concatenate([piece.samples for piece in voice.stream(CHAPTER)])
+    assert soundfile.read(tmp_path / "chapter.flac")[0] == pytest.approx(expected, abs=1e-4)
+
+    command = [sys.executable, "-m", "stretto", "speak", RUN, "-", "-o", "-"]
+    piped = subprocess.run(command, input=(tmp_path / "chapter.txt").read_bytes(), capture_output=True, check=True)
+    assert soundfile.read(io.BytesIO(piped.stdout))[0] == pytest.approx(expected, abs=1e-4)
