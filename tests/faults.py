@@ -7,6 +7,12 @@ from contextlib import contextmanager
 import torch
 
 
+def flipped(data, bit):
+    changed = bytearray(data)
+    changed[bit // 8] ^= 1 << bit % 8
+    return bytes(changed)
+
+
 def forked(work):
     def alone():
         torch.set_num_threads(1)  # the parent's thread pool is not copied

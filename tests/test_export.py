@@ -9,12 +9,11 @@ import onnxruntime
 import pytest
 import soundfile
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
 
 import stretto
-from corpora import saved, write_corpus
+from corpora import write_corpus
 from stretto.models.base import Request
+from stretto.runs.folder import RunFolder
 from stretto.voice.loading import load_trained
 from stretto.voice.vocoding import log_mel_range, to_samples
 
@@ -24,14 +23,14 @@ TOLERANCE = 1e-4
 
 def disturb(run):
     """So that layers which start at zero take part, and tokens differ in length."""
-    with safe_open(saved(run)[-1], "pt") as file:
-        header = file.metadata()
-    tensors = load_file(saved(run)[-1])
+    checkpoints = RunFolder(run).checkpoints
+    latest = checkpoints.latest()
+    tensors = latest.tensors("")
     torch.manual_seed(0)
     for name in tensors:
         if re.match(r"weights/.*(coupling\.end|durations\.output|log_deviation|mixing\.(bias|log_scale))", name):
             tensors[name] = tensors[name] + 0.1 * torch.randn_like(tensors[name]) + ("output.bias" in name)
-    save_file(tensors, saved(run)[-1], header)
+    checkpoints.save(tensors, latest.state, keep=1)
 
 
 @pytest.fixture(scope="module")

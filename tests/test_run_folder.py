@@ -1,6 +1,7 @@
 """Checkpoints and the run's lock, under the faults that storage meets."""
 
 import os
+import random
 import resource
 import shutil
 import signal
@@ -10,7 +11,7 @@ import pytest
 import torch
 
 from corpora import contents
-from faults import disk_full_at, forked
+from faults import disk_full_at, flipped, forked
 from stretto import InputError
 from stretto.runs import checkpoints
 from stretto.runs.checkpoints import RunState
@@ -66,6 +67,17 @@ def test_a_truncated_checkpoint_is_passed_over_and_not_counted_as_kept(folder, l
     assert "step-000000020.safetensors is damaged" in caplog.text
     save(folder, 11, keep=2)
     assert [checkpoint.state.step for checkpoint in folder.checkpoints.intact()] == [10, 11]
+
+
+def test_no_flipped_bit_passes_for_a_checkpoint_without_a_checksum(folder, caplog):
+    path = save(folder, 11)
+    whole, draws = path.read_bytes(), random.Random(0)
+    header = 8 + int.from_bytes(whole[:8], "little")
+    for bit in [*range(8 * header), *draws.sample(range(8 * header, 8 * len(whole)), 50)]:
+        path.write_bytes(flipped(whole, bit))
+        assert checkpoints._read(path) is None, bit
+    assert latest(folder) == 10
+    assert "step-000000011.safetensors is damaged" in caplog.text
 
 
 def test_the_latest_is_chosen_by_step_whatever_the_times_and_the_litter(folder, tmp_path):

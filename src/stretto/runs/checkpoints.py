@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,12 +17,15 @@ from torch import Tensor, nn
 
 from stretto.errors import InputError
 from stretto.files import replacing, writing
+from stretto.runs.checksum import checksum
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 # The data fingerprint of a checkpoint that was trained elsewhere, and so has weights but no optimiser state.
 IMPORTED = "imported"
+# A header with just these is from before checksums. A flipped bit can garble the checksum's key, but not remove it.
+_UNCHECKED_HEADER = {"format_version", "state"}
 _NAME = re.compile(r"step-(\d+)\.safetensors")
 
 
@@ -60,6 +63,10 @@ def weights_prefix(part: str) -> str:
     return f"weights/{part}/"
 
 
+def _checksum(state: str, tensors: Iterable[tuple[str, Tensor]]) -> str:
+    return checksum(f"{FORMAT_VERSION} {state}", tensors)
+
+
 def _read(path: Path) -> Checkpoint | None:
     """None if it is damaged or gone. One that merely cannot be opened must not be passed over and trained across."""
     try:
@@ -70,9 +77,14 @@ def _read(path: Path) -> Checkpoint | None:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check its permissions and its disk.") from None
     try:
         with safe_open(path, "pt") as file:
-            header = file.metadata() or {}
-        if int(header["format_version"]) > FORMAT_VERSION:
-            raise InputError(f"{path}: has format {header['format_version']}, from a newer Stretto. Upgrade Stretto.")
+            header, names = file.metadata() or {}, sorted(file.keys())
+            tensors = ((name, file.get_tensor(name)) for name in names)
+            matches = "sha256" in header and header["sha256"] == _checksum(header.get("state", ""), tensors)
+        version = int(header["format_version"])
+        if version > FORMAT_VERSION and not matches:  # if it matches, it is of this format and its number is damaged
+            raise InputError(f"{path}: has format {version}, from a newer Stretto. Upgrade Stretto.")
+        if version != FORMAT_VERSION or not (matches or header.keys() == _UNCHECKED_HEADER):
+            return None
         return Checkpoint(path, RunState.model_validate(json.loads(header["state"])))
     except (SafetensorError, OSError, KeyError, ValueError):
         return None
@@ -81,21 +93,29 @@ def _read(path: Path) -> Checkpoint | None:
 class Checkpoints:
     def __init__(self, run: Path) -> None:
         self.folder, self._unfinished = run / "checkpoints", run / ".saving"
+        self._seen: dict[Path, Checkpoint | None] = {}  # as last read or written, so that a save reads none again
 
     def _paths(self) -> list[Path]:
         steps = {path: _NAME.fullmatch(path.name) for path in self.folder.glob("step-*")}
         return [path for _, path in sorted((int(match[1]), path) for path, match in steps.items() if match)]
 
+    def _check(self, path: Path) -> Checkpoint | None:
+        checkpoint = _read(path)
+        if checkpoint is None and self._seen.get(path, True) and path.exists():
+            log.warning("%s is damaged or cut short, and is passed over.", path)
+        self._seen[path] = checkpoint
+        return checkpoint
+
     def intact(self) -> list[Checkpoint]:
-        """In order of step."""
-        return [checkpoint for path in self._paths() if (checkpoint := _read(path))]
+        """In order of step. Each file is read whole, and checked, the first time that this object meets it."""
+        found = (self._seen[path] if path in self._seen else self._check(path) for path in self._paths())
+        return [checkpoint for checkpoint in found if checkpoint]
 
     def latest(self) -> Checkpoint | None:
         paths = self._paths()
         for path in reversed(paths):
-            if checkpoint := _read(path):
+            if checkpoint := self._check(path):
                 return checkpoint
-            log.warning("%s is damaged or cut short; trying the checkpoint before it.", path)
         if paths:
             raise InputError(
                 f"{self.folder}: every checkpoint is damaged. Restore one from a copy, or train into another folder."
@@ -126,19 +146,21 @@ class Checkpoints:
     def save(self, tensors: Mapping[str, Tensor], state: RunState, keep: int) -> Path:
         """Write a checkpoint; then delete all but the latest `keep` and the best. Damaged files are left alone."""
         path = self.folder / f"step-{state.step:09d}.safetensors"
-        header = {"format_version": str(FORMAT_VERSION), "state": state.model_dump_json()}
+        text = state.model_dump_json()
+        stored = {name: tensors[name].detach().cpu().contiguous() for name in sorted(tensors)}
+        header = {"format_version": str(FORMAT_VERSION), "state": text, "sha256": _checksum(text, stored.items())}
         with self._scratch() as scratch, replacing(path, scratch) as partial:
             try:
-                save_file(
-                    {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, partial, header
-                )
+                save_file(stored, partial, header)
             except SafetensorError as error:
                 raise OSError(str(error)) from None
             with suppress(OSError):  # some disks have no modes
                 partial.chmod(scratch.stat().st_mode & 0o666)  # its temporary file was for the owner alone
+        self._seen[path] = Checkpoint(path, state.model_copy())
         best = self.best()
         for old in [checkpoint for checkpoint in self.intact() if checkpoint.state.step <= state.step][:-keep]:
             if old != best:
                 with writing(old.path):
-                    old.path.unlink()
+                    old.path.unlink(missing_ok=True)
+                del self._seen[old.path]
         return path

@@ -1,10 +1,8 @@
 """A voice in one safetensors file: its weights and settings, and its vocoder's, with nothing of the training."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-import torch
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
@@ -13,6 +11,7 @@ from torch import Tensor
 from stretto.errors import InputError
 from stretto.files import replacing
 from stretto.runs.checkpoints import RunState
+from stretto.runs.checksum import checksum
 
 SUFFIX, FORMAT_VERSION = ".safetensors", 1
 VOCODER = "vocoder/"  # begins the names of the vocoder's tensors
@@ -25,19 +24,11 @@ class Contents(BaseModel):
     held_out: list[str] = []  # sentences that it was not trained on
 
 
-def _checksum(contents: str, tensors: Mapping[str, Tensor]) -> str:
-    digest = hashlib.sha256(contents.encode())
-    for name, tensor in sorted(tensors.items()):
-        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
-        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().tobytes())
-    return digest.hexdigest()
-
-
 def write_voice_file(path: Path, contents: Contents, tensors: Mapping[str, Tensor]) -> None:
     text, tensors = contents.model_dump_json(), {name: tensor.contiguous() for name, tensor in tensors.items()}
     header = {"format": _FORMAT, "format_version": str(FORMAT_VERSION), "contents": text}
     with replacing(path) as partial:
-        partial.write_bytes(save(tensors, header | {"sha256": _checksum(text, tensors)}))
+        partial.write_bytes(save(tensors, header | {"sha256": checksum(text, sorted(tensors.items()))}))
 
 
 def read_voice_file(path: Path) -> Contents:
@@ -48,18 +39,21 @@ def read_voice_file(path: Path) -> Contents:
         with safe_open(path, "pt") as file:
             header = file.metadata() or {}
             if header.get("format") != _FORMAT:
+                if {"contents", "sha256"} <= header.keys():
+                    raise InputError(f"{path}: has a damaged header. {damaged}")
                 what = "one checkpoint of a run" if "state" in header else "not a Stretto voice"
                 raise InputError(f"{path}: is {what}. {remedy}")
             if (version := header.get("format_version", "")) != str(FORMAT_VERSION):
                 raise InputError(
                     f"{path}: has format {version!r}, and this Stretto reads {FORMAT_VERSION}. Upgrade Stretto."
+                    " If that does not help, the file is damaged."
                 )
         tensors = load_file(path)
     except SafetensorError as error:
         raise InputError(f"{path}: is cut short, damaged or not a safetensors file ({error}). {damaged}") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from None
-    if header.get("sha256") != _checksum(header.get("contents", ""), tensors):
+    if header.get("sha256") != checksum(header.get("contents", ""), sorted(tensors.items())):
         raise InputError(f"{path}: is damaged, as its checksum does not match. {damaged}")
     try:
         return Contents.model_validate_json(header["contents"])
