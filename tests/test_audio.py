@@ -56,7 +56,7 @@ def test_trimming_removes_quiet_ends_only():
         (encoded(tone(9), format="OGG")[:9000], "cut short"),
         (encoded(tone(9), format="MP3")[:9000], "cut short"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        (b"\x1a\x45\xdf\xa3" + bytes(99), "WebM.*convert"),
+        (b"\x1a\x45\xdf\xa3" + bytes(99), "not readable"),
         (encoded(tone(1), 100), "rate of 100 Hz"),
         (encoded(tone(1) * 32768, subtype="FLOAT"), "rescale"),
         (encoded(np.stack([tone(1), -tone(1)], 1)), "channels cancel"),

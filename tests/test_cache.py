@@ -183,7 +183,7 @@ def test_an_interrupted_preparation_keeps_what_it_finished(corpus, decoded, monk
     original = extraction._compute
 
     def interrupted(path, *arguments):
-        if path.stem == "c5":
+        if path.endswith("c5.wav"):
             raise KeyboardInterrupt
         return original(path, *arguments)
 

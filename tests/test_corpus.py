@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import re
 
 import pytest
 
@@ -79,6 +80,12 @@ SPELLINGS = {
     "two files joined": "".join(f"\ufeffid|text\n{name}|{text}\n" for name, text in PAIRS),
     "Kaldi": lines("{id} {text}"),
     "colons": lines("{id}.wav: {text}"),
+    "JSUT": lines("{id}:{text}"),
+    "wide colons": lines("{id}：{text}"),
+    "KsponSpeech": lines("wavs/{id}.wav :: {text}"),
+    "the Arabic Speech Corpus": lines('"{id}.wav" "{text}"'),
+    "Sphinx": lines("<s> {text} </s> ({id})"),
+    "NIST": lines("{text} ({id})"),
     "NVIDIA's placeholder folder": lines("DUMMY/{id}.wav|{text}"),
     "converted from MP3": lines("{id}.mp3|{text}"),
     "speaker and language": lines("wavs/{id}.wav|ann|EN|{text}"),
@@ -175,14 +182,14 @@ def test_a_wrapped_line_is_reported_with_the_clip_above_it(corpus):
 
 
 def test_bad_lines_of_a_manifest_are_skipped_by_line(corpus):
-    content = manifest(lambda name, text: {"file": name, "text": text, "offset": 1.5 * (name == "c3")})
+    content = manifest(lambda name, text: {"file": name, "text": text, "offset": "soon" if name == "c3" else 0})
     content = content.replace('"c0",', '"c0"').replace(json.dumps(TEXTS[1]), "null").replace("She", "\\ud83d")
     result = read(corpus, content + "[" * 9999)
     assert [clip.id for clip in result.clips] == ["c4", "c5", "c6", "c7"]
     assert reasons(result.skipped) == [
         ("c1", "its transcript is empty (line 2)"),
         ("c2", "line 3 holds half of a Unicode surrogate pair"),
-        ("c3", "it is a part of a longer file, by its offset; cut it into a file of its own (line 4)"),
+        ("c3", "'soon' is not a time in seconds (line 4)"),
         ("line 1", "line 1 is not valid JSON (Expecting ',' delimiter)"),
         ("line 9", "line 9 is not valid JSON (nested too deeply)"),
     ]
@@ -206,6 +213,43 @@ def test_several_speakers_are_named_and_one_can_be_chosen(corpus, content):
     assert [clip.text for clip in read(corpus, speaker=2).clips] == TEXTS[1::2]
     assert [clip.text for clip in read(corpus, speaker="*").clips] == TEXTS
     assert len(read_corpus(corpus, DataSettings(), needs_text=False).clips) == 8
+
+
+@pytest.mark.parametrize("form", ["{id}|{speaker}|{text}", "{id}|{text}|{speaker}"])
+def test_speakers_with_few_clips_each_are_seen(corpus, form):
+    speakers = "12345612"
+    content = "\n".join(form.format(id=n, text=t, speaker=s) for (n, t), s in zip(PAIRS, speakers, strict=True))
+    with pytest.raises(InputError, match=r"has 6 speakers.*--speakers"):
+        read(corpus, content)
+    assert "".join(clip.speaker for clip in read(corpus, speaker="*").clips) == speakers
+    older = read_corpus(corpus, DataSettings(), as_v1=True)
+    assert (len(older.clips), older.unfit[:14]) == (8, "has 6 speakers")
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [len, lambda text: len(text.split()), lambda text: round(len(text) / 4), lambda text: len(text) // 2 * 130],
+    ids=["characters", "words", "seconds", "milliseconds"],
+)
+def test_a_column_of_lengths_names_no_speakers(corpus, measure):
+    texts = [f"{word} sat{' and sat' * (at % 4)}." for at, word in enumerate(["Ann", "Bob"] * 2 + ["Eve", "Tom"] * 2)]
+    result = read(corpus, "".join(f"c{at}|{text}|{measure(text)}\n" for at, text in enumerate(texts)))
+    assert [(clip.text, clip.speaker) for clip in result.clips] == [(text, "") for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("form", "text"),
+    [
+        ("{id}\t我们#1回家#4。\n\two3 men5 hui2 jia1", "我们回家。"),
+        ("{id}.wav\t回 hui2 家 jia1", "回家"),
+        ("{id}:家に帰る。,イエニカエル。", "イエニカエル。"),
+        ("{id}:At 5:30, go.", "At 5:30, go."),
+    ],
+    ids=["Baker", "AISHELL-3", "ITA", "a colon in the text"],
+)
+def test_a_corpus_own_marks_are_not_transcript(corpus, form, text):
+    result = read(corpus, lines(form))
+    assert ([clip.text for clip in result.clips], result.skipped) == ([text] * 8, [])
 
 
 def test_sentences_that_every_speaker_reads_are_still_the_transcript(corpus):
@@ -271,7 +315,8 @@ def test_refusals_name_the_file(corpus, content, cause):
 
 def test_limits_on_size_and_number(corpus, monkeypatch):
     result = read(corpus, lines("{id}|{text}").replace(TEXTS[0], "la " * 4000))
-    assert reasons(result.skipped) == [("c0", "its transcript is longer than the limit of 10,000 characters (line 1)")]
+    assert [clip.id for clip in result.skipped] == ["c0"]
+    assert re.search(r"limit of 10,000 characters.*stretto split.*line 1", result.skipped[0].reason)
     monkeypatch.setattr(limits, "CLIPS", 7)
     with pytest.raises(InputError, match="8 clips, and the limit is 7"):
         read(corpus)

@@ -1,5 +1,6 @@
 """Where the lists, the transcripts and the clips may be. No audio is opened, so the clips are empty files."""
 
+import math
 import unicodedata
 
 import pytest
@@ -48,6 +49,16 @@ LAYOUTS = {
     "dotted names": ("take.{n}.wav", transcripts("take.{n}.txt")),
     "LibriTTS": ("c{n}.wav", transcripts("c{n}.normalized.txt") | dict.fromkeys(each("c{n}.original.txt"), "No.")),
     "VCTK": ("wav48/p1/c{n}.wav", transcripts("txt/p1/c{n}.txt")),
+    "VCTK 0.92": ("wav48/p1/c{n}_mic1.flac", transcripts("txt/p1/c{n}.txt") | clips("wav48/p1/c{n}_mic2.flac")),
+    "a list for VCTK 0.92": ("wav48/p1/c{n}_mic1.flac", {"metadata.csv": listed("c{n}|{text}")}),
+    "THCHS-30": ("c{n}.wav", dict(zip(each("c{n}.wav.trn"), each("{text}\nhui2\nh ui2"), strict=True))),
+    "TIMIT": ("C{n}.WAV", dict(zip(each("C{n}.TXT"), each("0 46797 {text}\n"), strict=True))),
+    "VoxForge": ("wav/c{n}.wav", {"etc/PROMPTS": listed("ann-2009/mfc/c{n} {text}")}),
+    "videos": ("c{n}.mp4", {"metadata.csv": listed("c{n}|{text}")}),
+    "Kaldi": (
+        "audio/take{n}.wav",
+        {"data/train/text": listed("u-{n} {text}"), "data/train/wav.scp": listed("u-{n} audio/take{n}.wav")},
+    ),
     "the same name in each folder": ("wav/{n}/1.wav", transcripts("txt/{n}/1.txt")),
     "macOS junk beside texts": ("wavs/c{n}.wav", transcripts("wavs/c{n}.txt") | JUNK),
     "macOS junk beside a list": ("wavs/c{n}.wav", {"list.txt": listed("c{n}|{text}"), "._list.txt": b"\0"} | JUNK),
@@ -141,6 +152,66 @@ def test_folders_of_speakers_are_pointed_out_and_one_can_be_chosen(read):
     assert [clip.id for clip in result.skipped] == ["bob/c0"]
     assert "data.audio_folder" in " ".join(result.notes)
     assert [clip.text for clip in read(files, audio_folder="wav/ann").clips] == TEXTS
+
+
+def test_a_list_finds_clips_in_a_folder_beside_its_own_but_not_in_another_dataset(read):
+    files = clips("other/wavs/c{n}.wav") | {"other/metadata.csv": "c0|No.", "Labels/list.txt": listed("c{n}\t{text}")}
+    with pytest.raises(InputError, match="no line names an audio file"):
+        read(files, "Labels/list.txt")
+    assert [clip.path.parent.name for clip in read(clips("Wave/c{n}.wav"), "Labels/list.txt").clips] == ["Wave"] * 8
+
+
+def test_kaldi_gives_parts_and_speakers_and_runs_no_command(read, tmp_path):
+    files = {
+        "talk.wav": "",
+        "data/all/wav.scp": f"a talk.wav\nb touch {tmp_path}/ran |\n",
+        "data/all/segments": "u1 a 0.0 1.5\nu2 a 2 -1\nu3 b 0 1\n",
+        "data/all/text": "u1 A red hen.\nu2 It is late.\nu3 Not read.\nu4 Not cut.\n",
+        "data/all/utt2spk": "u1 ann\nu2 bob\nu3 bob\n",
+    }
+    for source in ("", "data/all", "data/all/wav.scp"):
+        result = read(files, source, speaker="*")
+        found = [(clip.id, clip.path.name, clip.part, clip.speaker) for clip in result.clips]
+        assert found == [("u1", "talk.wav", (0, 1.5), "ann"), ("u2", "talk.wav", (2, math.inf), "bob")]
+        assert [clip.id for clip in result.skipped] == ["u3", "u4"]
+        assert "never run" in result.skipped[0].reason
+    assert not (tmp_path / "ran").exists()
+
+
+def both(layout):
+    return {name.format(who=who): text.format(who=who) for name, text in layout.items() for who in ("ann", "bob")}
+
+
+SPEAKER_FOLDERS = {
+    "texts beside clips": both({"{who}/book/c0.wav": "", "{who}/book/c0.txt": "I am {who}."}),
+    "VCTK": both({"wav48/{who}/c0.wav": "", "txt/{who}/c0.txt": "I am {who}."}),
+    "one list": both({"wavs/{who}/c0.wav": ""}) | {"metadata.csv": "ann/c0|I am ann.\nbob/c0|I am bob."},
+    "a dataset each": both({"{who}/wavs/c0.wav": "", "{who}/metadata.csv": "c0|I am {who}."}),
+    "different layouts": {
+        "ann/wav/c0.wav": "",
+        "ann/etc/txt.done.data": '( c0 "I am ann." )',
+        "bob/c0.wav": "",
+        "bob/c0.txt": "I am bob.",
+    },
+    "LibriSpeech": both(
+        {"train-clean-100/{who}/7/c0.flac": "", "train-clean-100/{who}/7/7.trans.txt": "c0 I am {who}."}
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", SPEAKER_FOLDERS)
+def test_a_folder_for_each_speaker_names_them(read, layout):
+    everyone = read(SPEAKER_FOLDERS[layout], speaker="*").clips
+    assert [(clip.speaker, clip.text) for clip in everyone] == [("ann", "I am ann."), ("bob", "I am bob.")]
+    assert len({clip.id for clip in everyone}) == 2
+    assert [clip.text for clip in read({}, speaker="bob").clips] == ["I am bob."]
+    with pytest.raises(InputError, match=r"(?s)no speaker 'eve'.*'ann'.*'bob'"):
+        read({}, speaker="eve")
+
+
+def test_datasets_side_by_side_are_not_merged_unasked(read):
+    with pytest.raises(InputError, match=r"has 2 speakers.*--speakers"):
+        read(SPEAKER_FOLDERS["a dataset each"])
 
 
 def test_a_link_back_to_the_top_repeats_nothing(read, tmp_path):

@@ -111,8 +111,8 @@ def test_files_past_the_limits_are_skipped_unread(corpus):
     (corpus / "wavs/c2.wav").unlink()
     (corpus / "wavs/c2.wav").symlink_to("nowhere")
     assert reasons(stretto.prepare(corpus).skipped) == {
-        "c0": "c0.wav: 50000 MB is larger than the limit of 250 MB",
-        "c1": "c1.flac: 601 s is longer than the limit of 600 s; cut it into sentences",
+        "c0": "c0.wav: 50000 MB is larger than the limit of 250 MB; cut it into clips with 'stretto split'",
+        "c1": "c1.flac: 601 s is longer than the limit of 600 s; cut it into clips with 'stretto split'",
         "c2": "c2.wav: the file is a broken link, or has gone",
     }
 

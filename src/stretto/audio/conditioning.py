@@ -1,4 +1,4 @@
-"""What is done to a clip before its features are taken: trimming, then levelling."""
+"""What is done to a clip before its features are taken: centring, trimming, then levelling."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,14 @@ Samples = NDArray[np.float32]
 _BLOCK_SECONDS = 0.02
 _MARGIN_BLOCKS = 2
 _TIGHT_EDGE_SECONDS = 0.01
+# Of the peak. A smaller offset stays under any usual trimming threshold.
+_HARMLESS_OFFSET = 1e-3
+
+
+def without_offset(samples: Samples) -> Samples:
+    """Take away the constant that some sound cards add. The window keeps a low note from passing for one."""
+    offset = np.float32(np.average(samples, weights=np.hanning(len(samples))))
+    return samples - offset if abs(offset) > _HARMLESS_OFFSET * np.abs(samples).max() else samples
 
 
 def _loud(power: NDArray[np.floating], decibels: float) -> NDArray[np.intp]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from stretto.data.clips import Example, Finding
 from stretto.data.settings import DataSettings
-from stretto.display import counted
+from stretto.display import counted, printable
 
 # People say about 15 characters a second in alphabetic scripts, and about 4 in Chinese.
 _MAX_CHARACTERS_PER_SECOND = 50.0
@@ -19,6 +19,7 @@ _PAUSES_SECONDS = 2.0
 _ODD_PACE = 2.0
 _CLIPS_FOR_A_PACE = 5
 _LONG_SECONDS = 30.0
+_UNSPLIT_SECONDS = 60.0
 _CLIPPED_SHARE = 0.001
 _QUIET_PEAK = 0.01
 # The replacement character, and what UTF-8 looks like after it was read as Windows-1252.
@@ -52,13 +53,24 @@ def mismatch(example: Example, frames_needed: int) -> str | None:
     return None
 
 
+def unsplit(examples: Sequence[Example], settings: DataSettings, has_text: bool) -> str:
+    """Why a voice cannot learn from these, if they are whole recordings: aligning one would exhaust the memory."""
+    long = [example for example in examples if example.seconds > _UNSPLIT_SECONDS]
+    if not has_text or settings.max_seconds or 2 * len(long) < len(examples):
+        return ""
+    return (
+        f"{printable(long[0].id)} lasts {long[0].seconds:.0f} s, and a voice learns from clips of a sentence or so. Cut"
+        " long recordings into clips with: stretto split RECORDING... --text FILE --out DATASET"
+    )
+
+
 def _doubts(example: Example, facts: Facts, pace: float) -> Iterator[str]:
     if facts["clipped"] >= _CLIPPED_SHARE:
         yield f"clipped: {facts['clipped']:.1%} of its samples are at full scale"
     if facts["peak"] < _QUIET_PEAK:
         yield f"very quiet: its peak is {20 * math.log10(facts['peak']):.0f} dB"
     if example.seconds > _LONG_SECONDS:
-        yield f"long: {example.seconds:.0f} s costs much memory; split it, or set data.max_seconds"
+        yield f"long: {example.seconds:.0f} s costs much memory; cut it with 'stretto split', or set data.max_seconds"
     if pace:
         expected = len(example.spelling) / pace
         if not 1 / _ODD_PACE < expected / example.seconds < _ODD_PACE and abs(expected - example.seconds) > 1:

@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from stretto.audio.parts import Part, source_of
 from stretto.data import limits
 from stretto.errors import InputError
+
+SPLIT_IT = "cut a long recording into clips with 'stretto split'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +15,12 @@ class Clip:
     id: str
     text: str
     path: Path
+    speaker: str = ""  # from a column, or else from the clip's folder; "" if neither names one
+    part: Part | None = None  # of the file
+
+    @property
+    def source(self) -> str:
+        return source_of(self.path, self.part)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +34,12 @@ class Example:
     key: str  # in the cache
     frames: int
     seconds: float
+    speaker: str = ""
+    part: Part | None = None
+
+    @property
+    def source(self) -> str:
+        return source_of(self.path, self.part)
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,8 @@ class Corpus:
     doubtful: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # how it was read
     repeats: int = 0  # of the skipped, those that only repeat a clip that is kept
+    lists_speakers: bool = False  # in a column, and not by folders
+    unfit: str = ""  # why only a run that already trains on it may
 
 
 def require_few_clips(source: Path, count: int) -> None:
@@ -52,7 +69,7 @@ def require_few_clips(source: Path, count: int) -> None:
 
 def transcript_fault(text: str) -> str:
     if len(text) > limits.TRANSCRIPT_CHARACTERS:
-        return f"its transcript is longer than the limit of {limits.TRANSCRIPT_CHARACTERS:,} characters"
+        return f"its transcript is longer than the limit of {limits.TRANSCRIPT_CHARACTERS:,} characters; {SPLIT_IT}"
     if not text:
         return "its transcript is empty"
     if text in ("#N/A", "#NAME?", "#REF!", "#VALUE!", "NaN", "nan", "NULL", "N/A"):

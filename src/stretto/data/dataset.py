@@ -92,9 +92,9 @@ def check_dataset(
     progress: bool,
 ) -> Dataset:
     """`frames_needed` gives the shortest clip that the model can align a number of tokens to."""
-    corpus = read_corpus(source, data, needs_text=needs.text)
+    corpus = read_corpus(source, data, needs_text=needs.text, as_v1=audio.loading == "v1")
     folder = dataset_folder(corpus.metadata)
-    texts, paths = [clip.text for clip in corpus.clips], [str(clip.path) for clip in corpus.clips]
+    texts, paths = [clip.text for clip in corpus.clips], [clip.source for clip in corpus.clips]
     spelt, unfit = Spelt(text, [""] * len(texts), [None] * len(texts), Counter()), ""
     if needs.text:
         spelt = spell(texts, folder, with_language(text, texts), progress)
@@ -112,7 +112,8 @@ def check_dataset(
         key = features.keys[path]
         fact = features.mels.facts(key)
         seconds = fact["samples"] / audio.sample_rate
-        example = Example(clip.id, clip.path, clip.text, spelling, key, features.mels.rows(key), seconds)
+        frames = features.mels.rows(key)
+        example = Example(clip.id, clip.path, clip.text, spelling, key, frames, seconds, clip.speaker, clip.part)
         reason = checks.filtered(example, data, needs.text)
         deliberate += bool(reason)
         if misfit and misfit.misread and not reason:
@@ -128,6 +129,7 @@ def check_dataset(
             dataset.examples.append(example)
             facts.append(fact)
     _require_enough(dataset, deliberate)
+    dataset = replace(dataset, unfit=unfit or corpus.unfit or checks.unsplit(dataset.examples, data, needs.text))
 
     kept = {example.id for example in dataset.examples}
     dataset.doubtful.extend(finding for finding in corpus.doubtful if finding.id in kept)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from stretto.audio.features import log_mel
+from stretto.audio.parts import read_source
 from stretto.audio.waveform import Samples, UnusableAudioError, load_recording
 from stretto.errors import InputError
 from stretto.evaluation.recogniser import Recogniser, language_to_score, recogniser_for
@@ -56,7 +57,7 @@ def _recording(trained: Trained, clip: HeldOutClip) -> Samples:
     if not clip.audio:
         raise InputError(f"{trained.path}: holds no recordings. Score the run that it came from.")
     try:
-        return load_recording(Path(clip.audio).read_bytes(), trained.audio).samples
+        return load_recording(read_source(clip.audio, trained.audio), trained.audio).samples
     except (OSError, UnusableAudioError) as error:
         raise InputError(
             f"{clip.audio}: this held-out clip cannot be read ({error}). Restore it, or correct its path in"

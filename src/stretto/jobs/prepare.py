@@ -19,6 +19,7 @@ class Utterance:
     text: str  # as read
     seconds: float  # after trimming
     symbols: str = ""  # what the model is given
+    speaker: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ def prepare(
     checked.require_fit()
     rates = Counter(checked.mels.facts(example.key)["rate"] for example in checked.examples)
     return DatasetReport(
-        utterances=[Utterance(e.id, e.text, e.seconds, as_read(e.spelling, run.text)) for e in checked.examples],
+        utterances=[
+            Utterance(e.id, e.text, e.seconds, as_read(e.spelling, run.text), e.speaker) for e in checked.examples
+        ],
         skipped=checked.skipped,
         doubtful=checked.doubtful,
         sample_rates=dict(sorted(rates.items())),

@@ -106,7 +106,7 @@ def _train_rank(request: _Request, ranks: Ranks) -> TrainResult:
         if run and collector:
             write_config(run.config, config.tables())
             held_out = dataset.split(config.data)[1]
-            write_held_out(run.held_out, [HeldOutClip(id=e.id, text=e.text, audio=str(e.path)) for e in held_out])
+            write_held_out(run.held_out, [HeldOutClip(id=e.id, text=e.text, audio=e.source) for e in held_out])
             context = _context(request, run, dataset, assembly, description)
             loop.observer = Monitor(run, context, collector, state.step)
         try:

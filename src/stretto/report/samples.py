@@ -11,6 +11,7 @@ import soundfile
 from torch import Tensor
 
 from stretto.audio.griffin_lim import PHASE_ROUNDS
+from stretto.audio.parts import read_source
 from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import Samples, load_recording
 from stretto.data.batches import Batch, BatchSource
@@ -54,7 +55,8 @@ def choose_clips(source: BatchSource, examples: Sequence[Example]) -> list[Clip]
 
 
 def recording(clip: Clip, audio: AudioSettings) -> Samples:
-    return load_recording(clip.example.path.read_bytes(), audio).samples[: round(_MAX_SECONDS * audio.sample_rate)]
+    data = read_source(clip.example.source, audio)
+    return load_recording(data, audio).samples[: round(_MAX_SECONDS * audio.sample_rate)]
 
 
 def synthesise(model: Model, clip: Clip, audio: AudioSettings, step: int) -> Samples:

@@ -40,6 +40,7 @@ def _defaults(source: RunConfig, checkpoint: Checkpoint, given: Collection[str])
     step = checkpoint.state.step
     values = {key: value for key, value in flatten(source.tables()).items() if not key.startswith(_OF_THE_DATASET)}
     values = {key: value for key, value in values.items() if key not in _NOT_INHERITED}
+    values["audio.loading"] = "v2"
     values["train.steps"] = round(source.recipe_type.sizes[source.size]["train.steps"] * _SHARE_OF_STEPS)
     for name, optimizer in source.train:
         if isinstance(optimizer, OptimizerSettings):

@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from stretto.audio.features import log_mel
+from stretto.audio.parts import read_source, split_source
 from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import UnusableAudioError, load_recording
 from stretto.data import limits
@@ -46,14 +47,13 @@ class _Computed(NamedTuple):
     facts: dict[str, Any]
 
 
-def _compute(path: Path, settings: AudioSettings, features: Features) -> _Computed | str:
+def _compute(source: str, settings: AudioSettings, features: Features) -> _Computed | str:
     """A clip's features, or the reason why it has none."""
+    path = Path(split_source(source)[0])
     try:
         if not path.is_file():
             return f"{path.name}: the file is a broken link, or has gone"
-        if (size := path.stat().st_size) > limits.AUDIO_BYTES:
-            return f"{path.name}: {size / 1e6:.0f} MB is larger than the limit of {limits.AUDIO_BYTES / 1e6:.0f} MB"
-        data = path.read_bytes()
+        data = read_source(source, settings)
         key = digest(data)
         if features.has(key):
             return _Computed(key, (), {})
@@ -111,7 +111,7 @@ def _fill(
             ProgressLine(progress) as line,
             ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool,
         ):
-            results = prefetch(pool, lambda path: _compute(Path(path), settings, features), stamps, 4 * workers)
+            results = prefetch(pool, lambda path: _compute(path, settings, features), stamps, 4 * workers)
             for done, (path, result) in enumerate(zip(stamps, results, strict=True), 1):
                 if isinstance(result, str):
                     features.failures[path] = result
@@ -131,7 +131,7 @@ def extract_features(
     folder: Path, paths: Sequence[str], settings: AudioSettings, keep_waveforms: bool, progress: bool
 ) -> Features:
     """`folder` is the dataset's, in the cache. Of several processes, one computes, and the others wait for its work."""
-    stamps = {path: stamp(path) for path in paths}
+    stamps = {path: stamp(split_source(path)[0]) for path in paths}
     features = _open(folder, settings, keep_waveforms)
     if not _find_cached(stamps, ContentHashes(folder), features):
         return features

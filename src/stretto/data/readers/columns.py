@@ -1,6 +1,7 @@
 """Which column of a table names the audio, which holds the transcript, and which the speaker."""
 
 import re
+import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from rapidfuzz.distance import Indel
 
 from stretto.data.readers import headers
 from stretto.data.readers.delimited import subsample
-from stretto.data.readers.locate import without_suffix
+from stretto.data.readers.locate import split_name, without_suffix
 from stretto.data.readers.table import Table
 from stretto.display import excerpt, printable
 from stretto.errors import InputError
@@ -17,6 +18,8 @@ _SENTENCE_END = re.compile(r"[.!?。！？؟।…][\"'”’»)」]*$")
 # One word with a digit, an underscore or a slash in it: an id, a path, a date.
 _CODE = re.compile(r"(?=.*[\d_/\\])[!-~]+(?<![.!?])")
 _COMPARED_CHARACTERS = 400
+_ROWS_FOR_A_TREND = 8
+_NO_LABEL = re.compile(r"\d*[.,:]\d+|(\S+\s+){5}.*")  # a fraction, a time or a sentence
 
 
 def _most(values: Sequence[str], test: Callable[[str], object]) -> bool:
@@ -33,6 +36,25 @@ def _are_sentences(values: Sequence[str]) -> bool:
 
 def _repeat(values: Sequence[str]) -> bool:
     return len(set(values)) <= (0.5 if all(map(str.isdigit, values)) else 0.75) * len(values)
+
+
+def _measure(values: Sequence[str], texts: Sequence[str]) -> bool:
+    """Whether the numbers are the transcripts' lengths, or go with them as durations do."""
+    pairs = [(int(value), text) for value, text in zip(values, texts, strict=True) if value.isdecimal() and text]
+    if 2 * len(pairs) <= len(values) or any(len(value) > 12 for value in values):
+        return False
+    for count in (len, lambda text: len(text.encode(errors="ignore")), lambda text: len(text.split())):
+        if len({count(text) for _, text in pairs}) > 1 and sum(n == count(text) for n, text in pairs) >= 0.8 * len(
+            pairs
+        ):
+            return True
+    numbers, lengths = [number for number, _ in pairs], [len(text) for _, text in pairs]
+    if len(pairs) < _ROWS_FOR_A_TREND or len(set(numbers)) < 3 or len(set(lengths)) < 3:
+        return False
+    ratios = [number / length for number, length in zip(numbers, lengths, strict=True)]
+    usual = statistics.median(ratios)
+    in_step = sum(abs(ratio - usual) <= 0.35 * usual for ratio in ratios) >= 0.8 * len(ratios)
+    return in_step and statistics.correlation(numbers, lengths) >= 0.75
 
 
 class Columns:
@@ -135,17 +157,24 @@ class Columns:
             return [self._chosen("data.text_column", choice, others)]
         return self._by_name(others) or self._by_content(others)
 
-    def speaker(self, wanted: str, taken: Sequence[int]) -> int | None:
-        rest = [column for column in self._filled if column not in taken]
+    def _is_label(self, column: int, audio: int, texts: Sequence[int]) -> bool:
+        """Whether a column without a known name sorts the clips into groups."""
+        values = self._values[column]
+        if 2 * len(values) <= len(self._rows) or _most(subsample(values), _NO_LABEL.fullmatch):
+            return False
+        of_clip = {row[audio]: row[column] for row in self._rows if row[column]}
+        labels, pairs = set(of_clip.values()), {(split_name(name)[0], label) for name, label in of_clip.items()}
+        if len({folder for folder, _ in pairs}) == len(pairs) == len(labels):  # one for each folder
+            return True
+        sample = subsample(self._rows)
+        transcripts = [next((row[c] for c in texts if row[c]), "") for row in sample]
+        return len(labels) <= 0.9 * len(of_clip) and not _measure([row[column] for row in sample], transcripts)
+
+    def speaker(self, wanted: str, audio: int, texts: Sequence[int]) -> int | None:
+        rest = [column for column in self._filled if column != audio and column not in texts]
         labels = self._named(headers.names_a_speaker, rest)
-        if not labels and not self._named(lambda name: headers.text_rank(name) is not None, taken):
-            labels = [
-                column
-                for column in rest
-                if _repeat(self._values[column])
-                and 2 * len(self._values[column]) > len(self._rows)
-                and not _most(subsample(self._values[column]), re.compile(r"\d*[.,:]\d+|(\S+\s+){5}.*").fullmatch)
-            ]
+        if not labels and not self._named(lambda name: headers.text_rank(name) is not None, texts):
+            labels = [column for column in rest if self._is_label(column, audio, texts)]
         with_wanted = [column for column in labels or rest if wanted and wanted in self._values[column]]
         several = [column for column in labels if len(set(self._values[column])) > 1]
         return next(iter(with_wanted or several or labels), None)

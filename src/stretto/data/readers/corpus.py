@@ -1,14 +1,19 @@
 """Reading a dataset's clips and transcripts, in whichever layout it has."""
 
 import os
+import shlex
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from stretto.data.clips import Corpus
+from stretto.data.clips import Corpus, require_few_clips
+from stretto.data.readers.kaldi import is_kaldi
 from stretto.data.readers.listed import Listing, NoAudioNamedError, open_listing, read_listed
 from stretto.data.readers.locate import AudioFinder, Folder, Tree, fold, without_suffix
-from stretto.data.readers.sidecars import pair_up, read_sidecars, transcript_stem
-from stretto.data.settings import DataSettings
+from stretto.data.readers.sidecars import Recording, pair_up, read_sidecars, transcript_stem
+from stretto.data.readers.speakers import SeveralSpeakersError, choose_speaker, others_note, speaker_named
+from stretto.data.settings import ALL_SPEAKERS, DataSettings
 from stretto.display import counted, listing, printable
 from stretto.errors import InputError
 
@@ -18,14 +23,18 @@ _USUAL_NAMES = (
     *("etc/txt.done.data", "txt.done.data", "validated.tsv", "manifest.jsonl", "manifest.json"),
 )
 _LIST_SUFFIXES = (".csv", ".tsv", ".psv", ".txt", ".json", ".jsonl", ".ndjson", ".list", ".lst", ".data")
+_LIST_SUFFIXES += (".trn", ".transcription")
+_LIST_NAMES = ("text", "PROMPTS")  # Kaldi's and VoxForge's
 _SHEET_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".arrow")
 _LISTS_TRIED = 30
+_LEVELS_BESIDE_A_LIST = 2
+_SPLIT = "stretto split {} --out DATASET, with --text FILE if you have the text that was read."
 
 
 class _Reader:
-    def __init__(self, dataset: Path, settings: DataSettings, needs_text: bool) -> None:
+    def __init__(self, dataset: Path, settings: DataSettings, needs_text: bool, as_v1: bool, tree: Tree) -> None:
         self._dataset, self._settings, self._needs_text = dataset, settings, needs_text
-        self._tree = Tree()
+        self._as_v1, self._tree = as_v1, tree
         self._finders: dict[Path, AudioFinder] = {}
         self._top = (dataset if dataset.is_dir() else dataset.parent).resolve()
         self._audio_folder = (self._top / Path(settings.audio_folder).expanduser()).resolve()
@@ -45,10 +54,25 @@ class _Reader:
             roots = [(folder, False), (folder, True), (folder.parent, False)]
             if folder != self._top:
                 roots.append((self._top, True))
+            if is_kaldi(path):  # its paths start from the folder above `data/train`
+                roots.append((folder.parent.parent, False))
         for root, _ in roots:
             if root not in self._finders:
                 self._finders[root] = AudioFinder(root, self._tree)
-        return open_listing(path, [(self._finders[root], search) for root, search in roots], self._settings)
+        attempts = [(self._finders[root], search) for root, search in roots]
+        if path == self._dataset and not self._settings.audio_folder:
+            attempts.append((self._finder_beside(folder), True))
+        return open_listing(path, attempts, self._settings, self._as_v1)
+
+    def _finder_beside(self, folder: Path) -> AudioFinder:
+        """For `Labels/list.txt` and `Wave/`. A folder with a list of its own is another dataset."""
+
+        def enters(other: Folder) -> bool:
+            depth = len(other.path.parts) - len(folder.parent.parts)
+            is_dataset = any(fold(name) in _USUAL_NAMES for name in other.others)
+            return not depth or (depth <= _LEVELS_BESIDE_A_LIST and not is_dataset)
+
+        return AudioFinder(folder.parent, self._tree, enters)
 
     def _usual_file(self) -> Path | None:
         top = self._tree.folder(self._top)
@@ -64,7 +88,7 @@ class _Reader:
             self._dataset / folder.path.relative_to(self._top) / name
             for folder in sorted(folders, key=lambda folder: len(folder.path.parts))
             for name in sorted(folder.others)
-            if fold(name).endswith(_LIST_SUFFIXES) or name == "text"
+            if fold(name).endswith(_LIST_SUFFIXES) or name in _LIST_NAMES
             if (transcript_stem(name) or (fold(name).rpartition(".")[0],))[0] not in stems
         ]
         lists, faults = [], []
@@ -82,6 +106,46 @@ class _Reader:
                 faults.append(error)
         return lists, faults
 
+    def _members(self, lists: Sequence[Listing], recordings: Sequence[Recording]) -> list[str]:
+        """The folders that are each a dataset, if there are several and at least one has a list."""
+        if not lists or self._settings.audio_folder or not self._needs_text:
+            return []
+        homes = {found.path.relative_to(self._dataset).parts[0] for found in lists}
+        heard = Counter(recording.id.partition("/")[0] for recording in recordings if "/" in recording.id)
+        if not homes <= heard.keys():
+            return []
+        homes |= {recording.id.partition("/")[0] for recording in recordings if recording.transcripts}
+        if len(lists) * 2 > _LISTS_TRIED or len(heard) == 1:  # not every folder's list was looked at
+            homes = set(heard)
+        members = sorted(homes & heard.keys())
+        return (
+            members if (len(members) > 1 and any(map(speaker_named, members))) or len(heard) == 1 < len(lists) else []
+        )
+
+    def _read_members(self, members: Sequence[str]) -> Corpus:
+        """Each is one speaker's, by its name, unless its list names several."""
+        corpus, everyone = Corpus(self._dataset), self._settings.model_copy(update={"speaker": ALL_SPEAKERS})
+        parts = {}
+        for name in members:
+            part = _Reader(self._dataset / name, everyone, True, self._as_v1, self._tree).read_folder()
+            has_several = len({clip.speaker for clip in part.clips}) > 1 and (part.lists_speakers or len(members) == 1)
+            if (speaker := speaker_named(name)) and not has_several:
+                part.clips = [replace(clip, speaker=speaker) for clip in part.clips]
+            parts[name] = part
+        speakers = Counter(clip.speaker for part in parts.values() for clip in part.clips if clip.speaker)
+        chosen = choose_speaker(self._dataset, speakers, self._settings.speaker, must_choose=True)
+        for name, part in parts.items():
+            if (clips := [clip for clip in part.clips if not chosen or clip.speaker == chosen]) or not chosen:
+                corpus.clips += [replace(clip, id=f"{name}/{clip.id}") for clip in clips]
+                corpus.skipped += [replace(finding, id=f"{name}/{finding.id}") for finding in part.skipped]
+                corpus.doubtful += [replace(finding, id=f"{name}/{finding.id}") for finding in part.doubtful]
+                corpus.notes += [note for note in part.notes if note not in corpus.notes]
+                corpus.repeats += part.repeats
+        if others := sum(len(part.clips) for part in parts.values()) - len(corpus.clips):
+            corpus.notes.append(others_note(others))
+        require_few_clips(self._dataset, len(corpus.clips))
+        return corpus
+
     def read_folder(self) -> Corpus:
         dataset, settings, needs_text = self._dataset, self._settings, self._needs_text
         if usual := self._usual_file():
@@ -91,15 +155,13 @@ class _Reader:
         recordings = pair_up(self._audio_folder, audio, list(dict.fromkeys([*folders, *audio])))
         transcribed = sum(bool(recording.transcripts) for recording in recordings)
         lists, faults = self._lists(folders)
+        undecided = len(lists) > 1 and 2 * transcribed <= len(recordings)
+        if (undecided or (settings.speaker and not self._as_v1)) and (members := self._members(lists, recordings)):
+            return self._read_members(members)
         if len(lists) == 1 and 2 * transcribed <= len(recordings):
             return read_listed(lists[0], settings, needs_text)
         if recordings and (2 * transcribed > len(recordings) or not needs_text or (transcribed and not lists)):
-            if settings.speaker:
-                raise InputError(
-                    f"{dataset}: no metadata names speakers, but data.speaker is set. Choose the speaker's folder with"
-                    " data.audio_folder instead."
-                )
-            corpus = read_sidecars(dataset, recordings, needs_text)
+            corpus = read_sidecars(dataset, recordings, needs_text, settings.speaker)
             corpus.notes += [
                 f"{printable(str(found.path))} also lists clips; give its path to use it instead." for found in lists
             ]
@@ -118,16 +180,32 @@ class _Reader:
             f"{dataset}: holds no metadata.csv, nor other transcripts for its {counted(len(recordings), 'audio file')}."
             + (f" Export {printable(sheet)} as CSV in UTF-8." if sheet else "")
             + " Add a metadata.csv with lines of 'id|text' or a .txt beside each clip, or give your metadata's path."
+            + (f" Cut long recordings into clips with: {_SPLIT.format('RECORDING...')}" if recordings else "")
         )
 
 
-def read_corpus(dataset: Path, settings: DataSettings, *, needs_text: bool = True) -> Corpus:
-    """Without `needs_text`, a clip needs no transcript, and a folder of recordings alone will do."""
+def _read(dataset: Path, settings: DataSettings, needs_text: bool, as_v1: bool) -> Corpus:
+    if dataset.is_dir():
+        return _Reader(dataset, settings, needs_text, as_v1, Tree()).read_folder()
+    if without_suffix(dataset.name) != dataset.name:
+        command = _SPLIT.format(shlex.quote(str(dataset)))
+        raise InputError(f"{dataset}: is one recording, not a dataset. Cut it into clips with: {command}")
+    dataset = dataset.with_name("text") if is_kaldi(dataset) else dataset
+    return read_listed(_Reader(dataset, settings, needs_text, as_v1, Tree()).open(dataset), settings, needs_text)
+
+
+def read_corpus(dataset: Path, settings: DataSettings, *, needs_text: bool = True, as_v1: bool = False) -> Corpus:
+    """Without `needs_text`, a clip needs no transcript, and a folder of recordings alone will do.
+
+    Each clip has its speaker. Only data.speaker='*' lets several through, unless folders alone tell them apart.
+    With `as_v1`, a run that Stretto 0.1 started gets the clips that it had.
+    """
     if not os.path.exists(dataset):  # noqa: PTH110 - Path.exists raises where a parent cannot be entered
         raise InputError(f"{dataset}: no such folder or file. Give a dataset's folder, or its metadata file.")
-    reader = _Reader(dataset, settings, needs_text)
-    if dataset.is_dir():
-        return reader.read_folder()
-    if without_suffix(dataset.name) != dataset.name:
-        raise InputError(f"{dataset}: is one recording. Give the dataset's folder, or its metadata file.")
-    return read_listed(reader.open(dataset), settings, needs_text)
+    try:
+        return _read(dataset, settings, needs_text, as_v1)
+    except SeveralSpeakersError as error:
+        if settings.speaker or not as_v1:
+            raise
+        everyone = settings.model_copy(update={"speaker": ALL_SPEAKERS})
+        return replace(_read(dataset, everyone, needs_text, as_v1), unfit=error.cause)

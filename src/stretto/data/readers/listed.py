@@ -8,19 +8,21 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from stretto.audio.parts import Part
 from stretto.data import limits
-from stretto.data.clips import Clip, Corpus, Finding, require_few_clips, transcript_fault
+from stretto.data.clips import SPLIT_IT, Clip, Corpus, Finding, require_few_clips, transcript_fault
 from stretto.data.readers.columns import Columns
 from stretto.data.readers.delimited import subsample
+from stretto.data.readers.kaldi import ID_COLUMN, is_kaldi, read_kaldi
 from stretto.data.readers.locate import AudioFinder, shared_folders, split_name, without_suffix
 from stretto.data.readers.manifest import is_manifest, read_manifest
+from stretto.data.readers.speakers import choose_speaker, folder_speakers, folders_note, others_note
 from stretto.data.readers.table import Row, Table, read_table
-from stretto.data.settings import ALL_SPEAKERS, DataSettings
-from stretto.display import counted, excerpt, listing
+from stretto.data.readers.times import Times
+from stretto.data.settings import DataSettings
+from stretto.display import excerpt
 from stretto.errors import InputError
 from stretto.files import read_text
-
-_SPEAKERS_SHOWN = 20
 
 
 class Listing(NamedTuple):
@@ -40,25 +42,32 @@ class _Entry(NamedTuple):
     id: str
     text: str
     files: list[Path]
+    part: Part | None
+    speaker: str = ""
 
 
-def open_listing(path: Path, attempts: Sequence[tuple[AudioFinder, bool]], settings: DataSettings) -> Listing:
+def open_listing(
+    path: Path, attempts: Sequence[tuple[AudioFinder, bool]], settings: DataSettings, as_v1: bool
+) -> Listing:
     """Read the file with the first finder, searching or not, that finds half of its clips; else with the best."""
     text = read_text(path, limits.METADATA_BYTES)
     if not text.strip():
         raise NoAudioNamedError(f"{path}: is empty. Write a line of 'id|text' for each clip.")
     manifest = read_manifest(path, text) if is_manifest(text) else None
+    choice = settings.audio_column
+    if is_kaldi(path) and not as_v1:
+        manifest, choice = read_kaldi(path), "path"
     best, best_share = None, 0.0
     for finder, search in attempts:
         if best and finder is not best.finder:  # a folder that has some of the clips is the dataset's own
             break
         find = partial(finder.find, search=search)
-        table = manifest or read_table(path, text, partial(finder.has, search=search))
+        table = manifest or read_table(path, text, partial(finder.has, search=search), as_v1)
         if not table or not table.rows:
             continue
         require_few_clips(path, len(table.rows))
         columns = Columns(path, table)
-        if (column := columns.audio(settings.audio_column, find)) is None:
+        if (column := columns.audio(choice, find)) is None:
             continue
         sample = subsample(table.rows)
         share = sum(bool(find(row.cells[column])) for row in sample) / len(sample)
@@ -70,7 +79,8 @@ def open_listing(path: Path, attempts: Sequence[tuple[AudioFinder, bool]], setti
         raise NoAudioNamedError(
             f"{path}: no line names an audio file in or below {attempts[0][0].root}; the first is"
             f" {excerpt(text.lstrip().partition(chr(10))[0], 60)}. Write each line as 'id|text', for a clip at"
-            " wavs/id.wav, or name the clips' folder with --set data.audio_folder=DIR."
+            " wavs/id.wav, or name the clips' folder with --set data.audio_folder=DIR. If this is the whole text"
+            f" that was read, {SPLIT_IT}."
         )
     return best
 
@@ -85,36 +95,35 @@ def _ids(names: Sequence[str]) -> list[str]:
     return [f"{folder}/{stem}"[shared:] if folder else stem for folder, stem in split]
 
 
-def _without_speaker(entry: _Entry) -> _Entry:
-    return entry._replace(row=entry.row._replace(fault=entry.row.fault or f"{entry.row.place} names no speaker"))
-
-
-def _of_one_speaker(path: Path, entries: list[_Entry], column: int | None, wanted: str) -> list[_Entry]:
-    """Rows that name no speaker stay too, to be reported."""
+def _with_speakers(source: Listing, entries: list[_Entry], column: int | None) -> list[_Entry]:
     if column is None:
-        if wanted:
-            raise InputError(f"{path}: names no speakers, but data.speaker is {excerpt(wanted)}. Leave it unset.")
+        names = folder_speakers(source.finder.root, [entry.files[0] if entry.files else None for entry in entries])
+    else:
+        names = [unicodedata.normalize("NFC", entry.row.cells[column]) for entry in entries]
+    return [entry._replace(speaker=name) if name else entry for entry, name in zip(entries, names, strict=True)]
+
+
+def _of_chosen_speaker(entries: list[_Entry], corpus: Corpus, wanted: str, needs_text: bool) -> list[_Entry]:
+    """Rows that name no speaker stay too, to be reported."""
+    speakers = Counter(e.speaker for e in entries if e.speaker and (e.text or not needs_text) and not e.row.fault)
+    # A vocoder may learn from many.
+    if not (chosen := choose_speaker(corpus.metadata, speakers, wanted, needs_text and corpus.lists_speakers)):
+        if needs_text and not wanted and len(speakers) > 1:
+            corpus.notes.append(folders_note(len(speakers)))
         return entries
-    names = [unicodedata.normalize("NFC", entry.row.cells[column]) for entry in entries]
-    speakers = Counter(name for name, e in zip(names, entries, strict=True) if e.text and not e.row.fault and name)
-    wanted = unicodedata.normalize("NFC", wanted)
-    if wanted in speakers:
-        return [
-            entry if name == wanted else _without_speaker(entry)
-            for name, entry in zip(names, entries, strict=True)
-            if name == wanted or name not in speakers
-        ]
-    if wanted or len(speakers) > 1:
-        lines = [f"'{name}' ({counted(count, 'clip')})" for name, count in speakers.most_common()]
-        raise InputError(
-            f"{path}: has {f'no speaker {excerpt(wanted)}' if wanted else counted(len(speakers), 'speaker')}."
-            f" Choose one with --set data.speaker=NAME, or, if these are all one voice, data.speaker='{ALL_SPEAKERS}':"
-            + listing(lines, _SPEAKERS_SHOWN)
-        )
-    return entries
+    kept = []
+    for entry in entries:
+        if entry.speaker == chosen:
+            kept.append(entry)
+        elif entry.speaker not in speakers and corpus.lists_speakers:
+            row = entry.row
+            kept.append(entry._replace(row=row._replace(fault=row.fault or f"{row.place} names no speaker")))
+    if len(kept) < len(entries):
+        corpus.notes.append(others_note(len(entries) - len(kept)))
+    return kept
 
 
-def _fault(entry: _Entry, offset_column: int | None, needs_text: bool) -> str:
+def _fault(entry: _Entry, needs_text: bool) -> str:
     row = entry.row
     if row.fault:
         return row.fault
@@ -123,19 +132,26 @@ def _fault(entry: _Entry, offset_column: int | None, needs_text: bool) -> str:
     if len(entry.files) > 1:
         first, second = (file.relative_to(os.path.commonpath(entry.files)) for file in entry.files[:2])
         return f"it could be {first} or {second}; choose a folder with data.audio_folder ({row.place})"
-    if offset_column is not None and row.cells[offset_column].strip("0.,"):
-        return f"it is a part of a longer file, by its offset; cut it into a file of its own ({row.place})"
     fault = transcript_fault(entry.text) if needs_text else ""
     return fault and f"{fault} ({row.place})"
 
 
 def _entries(source: Listing, text_columns: Sequence[int]) -> list[_Entry]:
-    rows = source.table.rows
-    names = [row.cells[source.audio_column] for row in rows]
-    return [
-        _Entry(row, name or row.place, next((row.cells[c] for c in text_columns if row.cells[c]), ""), files)
-        for row, name, files in zip(rows, _ids(names), source.finder.find_all(names), strict=True)
-    ]
+    table, entries = source.table, []
+    names = [row.cells[source.audio_column] for row in table.rows]
+    times, uses, keyed = Times(table, source.audio_column), Counter(names), table.header[:1] == [ID_COLUMN]
+    for row, name, files in zip(table.rows, _ids(names), source.finder.find_all(names), strict=True):
+        try:
+            part = times.part(row.cells)
+        except ValueError as error:
+            part, row = None, row._replace(fault=row.fault or f"{error} ({row.place})")
+        if keyed:
+            name = row.cells[0]
+        elif part and uses[row.cells[source.audio_column]] > 1:
+            name = f"{name}@{part.start:.2f}"
+        text = next((row.cells[c] for c in text_columns if row.cells[c]), "")
+        entries.append(_Entry(row, name or row.place, text, files, part))
+    return entries
 
 
 def _set_aside_strays(entries: list[_Entry], corpus: Corpus) -> list[_Entry]:
@@ -161,30 +177,27 @@ def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Co
         if needs_text or settings.text_column:
             raise
         texts = []  # a vocoder does without
-    if needs_text and len(table.rows[0].cells) > 2:
+    if needs_text and len(table.rows[0].cells) > 2 and table.header[:1] != [ID_COLUMN]:
         corpus.notes.append(f"The transcripts are from {columns.label(texts[0])}.")
 
     entries = _set_aside_strays(_entries(source, texts), corpus)
-    if settings.speaker != ALL_SPEAKERS and (needs_text or settings.speaker):  # a vocoder may learn from many
-        everyone, column = len(entries), columns.speaker(settings.speaker, [source.audio_column, *texts])
-        entries = _of_one_speaker(path, entries, column, settings.speaker)
-        if len(entries) < everyone:
-            corpus.notes.append(f"Left out {counted(everyone - len(entries), 'clip')} of other speakers.")
+    column = columns.speaker(settings.speaker, source.audio_column, texts)
+    corpus.lists_speakers = column is not None
+    entries = _of_chosen_speaker(_with_speakers(source, entries, column), corpus, settings.speaker, needs_text)
 
-    offset = next((column for column, name in enumerate(table.header) if name.lower() == "offset"), None)
     usual_width = Counter(row.width for row in table.rows).most_common(1)[0][0]
-    by_file: dict[str, list[_Entry]] = defaultdict(list)
+    by_file: dict[tuple[str, Part | None], list[_Entry]] = defaultdict(list)
     for entry in entries:
-        if fault := _fault(entry, offset, needs_text):
+        if fault := _fault(entry, needs_text):
             corpus.skipped.append(Finding(entry.id, fault))
         else:
-            by_file[str(entry.files[0])].append(entry)
+            by_file[str(entry.files[0]), entry.part].append(entry)
     for first, *others in by_file.values():
         if rival := next((other for other in others if needs_text and other.text != first.text), None):
             reason = f"{first.row.place} and {rival.row.place} give it different transcripts"
             corpus.skipped += [Finding(entry.id, reason) for entry in (first, *others)]
             continue
-        corpus.clips.append(Clip(first.id, first.text, first.files[0]))
+        corpus.clips.append(Clip(first.id, first.text, first.files[0], first.speaker, first.part))
         corpus.skipped += [Finding(e.id, f"{e.row.place} repeats the clip of {first.row.place}") for e in others]
         corpus.repeats += len(others)
         if first.row.width != usual_width and len(texts) == 1 and not table.header and any(first.row.cells[2:]):

@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +11,13 @@ from pathlib import Path
 from stretto.data import limits
 from stretto.errors import InputError
 
-# In order of preference. The last four cannot be decoded, and are found so that their clips' reason says so.
-_SUFFIXES = ("wav", "flac", "aiff", "aif", "ogg", "oga", "opus", "mp3", "m4a", "aac", "webm", "wma")
+# In order of preference.
+_SUFFIXES = (
+    *("wav", "flac", "aiff", "aif", "ogg", "oga", "opus", "mp3", "m4a", "aac", "webm", "wma"),
+    *("wave", "aifc", "w64", "caf", "au", "sph", "wv", "m4b", "mka", "amr", "3gp", "mp4", "mov", "mkv"),
+)
+# VCTK has each sentence from two microphones, and one transcript for both.
+MICROPHONES = ("_mic1", "_mic2")
 _RANKS = {suffix: rank for rank, suffix in enumerate(_SUFFIXES)}
 _AUDIO_FOLDERS = ("wavs", "wav", "audio", "clips")
 # With fewer of its clips missing than this, a list has lost them; with more, they are kept somewhere else.
@@ -50,6 +55,7 @@ class Folder:
     def file_for(self, base: str) -> str | None:
         stem = without_suffix(base)
         names = self.audio.get(fold(stem)) or self.audio.get(fold(base))  # Windows hides the end of 'a.wav.wav'
+        names = names or self.audio.get(fold(stem) + MICROPHONES[0])
         if not names or len(names) == 1:
             return names[0] if names else None
         return min(
@@ -105,8 +111,8 @@ class Tree:
             folder = self.folder(folder.path.resolve().parent if name == ".." else folder.path / name)
         return folder
 
-    def walk(self, root: Path) -> Iterator[Folder]:
-        """`root` and every folder below it, by name. Links are followed, once each."""
+    def walk(self, root: Path, enters: Callable[[Folder], bool] = bool) -> Iterator[Folder]:
+        """`root` and every folder below it that it `enters`, by name. Links are followed, once each."""
         pending, visited = [root], set()
         while pending:
             path = pending.pop()
@@ -115,6 +121,8 @@ class Tree:
                 folder = self.folder(path)
                 if {"config.toml", "held_out.json"} <= set(folder.others):
                     continue  # a run, whose previews and list of held-out clips are not the user's data
+                if not enters(folder):
+                    continue
                 yield folder
                 pending += [path / name for name in sorted(set(folder.folders.values()), reverse=True)]
 
@@ -137,8 +145,8 @@ def _unpadded(stem: str) -> str:
 class AudioFinder:
     """Resolves names with or without a folder and an extension, and paths that were written on another machine."""
 
-    def __init__(self, root: Path, tree: Tree) -> None:
-        self.root, self._tree = root, tree
+    def __init__(self, root: Path, tree: Tree, enters: Callable[[Folder], bool] = bool) -> None:
+        self.root, self._tree, self._enters = root, tree, enters
         self._top = tree.folder(root)
         self._usual = [folder for name in _AUDIO_FOLDERS if (folder := tree.descend(self._top, [name]))]
         self._places_of: dict[str, list[Folder]] = {"": [*self._usual, self._top]}
@@ -159,9 +167,11 @@ class AudioFinder:
     def _everywhere(self) -> dict[str, list[tuple[Folder, str]]]:
         """Every folder that has a clip of some stem, with that stem."""
         index = defaultdict(list)
-        for folder in self._tree.walk(self.root):
+        for folder in self._tree.walk(self.root, self._enters):
             for stem in folder.audio:
                 index[_unpadded(stem)].append((folder, stem))
+                if stem.endswith(MICROPHONES[0]) and (plain := stem.removesuffix(MICROPHONES[0])) not in folder.audio:
+                    index[plain].append((folder, stem))
         return index
 
     def _look(self, name: str) -> list[tuple[Folder, str]]:

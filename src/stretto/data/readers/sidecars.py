@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stretto.data import limits
-from stretto.data.clips import Clip, Corpus, Finding, require_few_clips, transcript_fault
-from stretto.data.readers.locate import Folder, fold, shared_folders, without_suffix
+from stretto.data.clips import SPLIT_IT, Clip, Corpus, Finding, require_few_clips, transcript_fault
+from stretto.data.readers.locate import MICROPHONES, Folder, fold, shared_folders, without_suffix
+from stretto.data.readers.speakers import choose_speaker, folder_speakers, folders_note, others_note
 from stretto.display import counted
 from stretto.errors import InputError
 from stretto.files import read_with_encoding
 
 # In order of preference. LibriTTS has the first and the third.
-_ENDINGS = (".normalized.txt", ".txt", ".original.txt", ".lab")
+_ENDINGS = (".normalized.txt", ".txt", ".original.txt", ".lab", ".trn")
 _TIMED = re.compile(r"\s*(0[.\d]*\s+\d[.\d]*\s+\S|\[?[\d:.,]+\s*-->)|(\s*\d[.\d]*\s+\d[.\d]*\s+\S.*\n){2}")
+_TIMIT = re.compile(r"0 \d{4,} (\S+ .+)")  # the first and the last sample, then the sentence
 
 
 class Recording(NamedTuple):
@@ -55,6 +57,10 @@ def pair_up(root: Path, audio: Sequence[Folder], everywhere: Sequence[Folder]) -
     for folder in audio:
         prefix = "".join(f"{part}/" for part in folder.path.relative_to(root).parts)
         for stem, names in sorted(folder.audio.items()):
+            if stem not in apart and stem not in texts[folder.path] and stem.endswith(MICROPHONES):
+                second, stem = stem.endswith(MICROPHONES[1]), stem.rpartition("_")[0]
+                if second and stem + MICROPHONES[0] in folder.audio and (stem in apart or stem in texts[folder.path]):
+                    continue
             found = apart.get(stem, [])
             if stem in texts[folder.path]:
                 found = [folder.path / texts[folder.path][stem]]
@@ -73,31 +79,39 @@ def _transcript(recording: Recording) -> tuple[str, str, bool]:
     try:
         text, encoding = read_with_encoding(recording.transcripts[0], limits.LINE_CHARACTERS)
     except InputError as error:
-        return "", str(error), False
+        return "", f"{error} If it is a whole text, {SPLIT_IT}." if "the limit" in str(error) else str(error), False
+    if recording.transcripts[0].suffix.lower() == ".trn":  # THCHS-30's further lines are pinyin and phones
+        text = text.strip().partition("\n")[0]
+    if sentence := _TIMIT.fullmatch(text.strip()):
+        text = sentence[1]
     if _TIMED.match(text + "\n"):
         return "", f"{recording.transcripts[0].name} holds timed labels, not a plain transcript", False
     text = re.sub(r"\s*\n\s*", " ", text.strip())
     return text, transcript_fault(text), encoding == "cp1252"
 
 
-def read_sidecars(root: Path, recordings: Sequence[Recording], needs_text: bool) -> Corpus:
+def read_sidecars(root: Path, recordings: Sequence[Recording], needs_text: bool, wanted: str) -> Corpus:
     corpus, guesses = Corpus(root), 0
     shared = shared_folders(recording.id for recording in recordings)
-    for recording in recordings:
+    speakers = folder_speakers(root.resolve(), [recording.path for recording in recordings])
+    counts = Counter(filter(None, speakers))
+    chosen = choose_speaker(root, counts, wanted, must_choose=False)
+    for recording, speaker in zip(recordings, speakers, strict=True):
+        if chosen and speaker != chosen:
+            continue
         text, fault, guessed = _transcript(recording)
         guesses += guessed
         if fault and needs_text:
             corpus.skipped.append(Finding(recording.id[shared:], fault))
         else:
-            corpus.clips.append(Clip(recording.id[shared:], "" if fault else text, recording.path))
+            corpus.clips.append(Clip(recording.id[shared:], "" if fault else text, recording.path, speaker))
+    if chosen and counts[chosen] < len(recordings):
+        corpus.notes.append(others_note(len(recordings) - counts[chosen]))
     if not needs_text:
         return corpus
     corpus.notes.append("The transcripts are from a text file for each clip.")
     if guesses:
         corpus.notes.append(f"Read {counted(guesses, 'transcript')} as Windows-1252, for not being UTF-8.")
-    if (folders := len({clip.id.rpartition("/")[0] for clip in corpus.clips})) > 1:
-        corpus.notes.append(
-            f"The clips of {folders:,} folders are taken as one voice. If they are different speakers, choose one"
-            " with --set data.audio_folder=DIR."
-        )
+    if not wanted and (folders := len({clip.speaker for clip in corpus.clips})) > 1:
+        corpus.notes.append(folders_note(folders))
     return corpus

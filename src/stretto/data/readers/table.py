@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stretto.data import limits
+from stretto.data.clips import SPLIT_IT
 from stretto.data.readers.delimited import FESTVOX, SEPARATORS, SPACE, Line, split_lines, subsample
 from stretto.data.readers.headers import names_an_id, text_rank
+from stretto.data.readers.published import in_common_form
 from stretto.data.readers.stray_separators import common_width, mend_commas, require_two_columns
 from stretto.errors import InputError
 
@@ -89,15 +91,16 @@ def _take_header(lines: list[Line], names_audio: Callable[[str], bool]) -> tuple
     return header, [line for line in rows if line.cells != header]
 
 
-def read_table(path: Path, text: str, names_audio: Callable[[str], bool]) -> Table | None:
+def read_table(path: Path, text: str, names_audio: Callable[[str], bool], as_v1: bool) -> Table | None:
     """None if no line names an audio file."""
     texts = text_lines(path, text)
     if max(map(len, texts)) > limits.LINE_CHARACTERS:
         number = next(number for number, line in enumerate(texts, 1) if len(line) > limits.LINE_CHARACTERS)
         raise InputError(
             f"{path}, line {number}: is longer than the limit of {limits.LINE_CHARACTERS:,} characters."
-            " Write one clip on each line."
+            f" Write one clip on each line, or {SPLIT_IT}."
         )
+    texts = texts if as_v1 else in_common_form(texts, names_audio)
     separator = _separator(texts, names_audio)
     if separator is None:
         return None
