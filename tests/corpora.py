@@ -39,6 +39,17 @@ def write_corpus(folder, texts=TEXTS):
     return folder
 
 
+def write_speakers(folder, pitches=(("Ann", 260), ("Björn", 110))):
+    (folder / "wavs").mkdir(parents=True)
+    lines = ["id|speaker|text\n"]
+    for name, hz in pitches:
+        for index, text in enumerate(TEXTS[:4]):
+            soundfile.write(folder / "wavs" / f"c{len(lines)}.wav", tone(0.7 + 0.05 * index, hz + 3 * index), 22050)
+            lines.append(f"c{len(lines)}|{name}|{text}\n")
+    (folder / "metadata.csv").write_text("".join(lines), encoding="utf-8")
+    return folder
+
+
 def rows(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
 

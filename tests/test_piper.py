@@ -14,7 +14,7 @@ import pytest
 import soundfile
 
 import stretto
-from corpora import needs_espeak, write_corpus
+from corpora import needs_espeak, write_speakers
 from stretto.audio.settings import AudioSettings
 from stretto.formats.piper import PiperVoice
 from stretto.text.settings import TextSettings
@@ -40,7 +40,9 @@ def fed(written, scales=(0.667, 1, 0.8), pads=True, **text):
     """The controls and tokens that a model gets from Piper's ids, and the ids of its own alphabet."""
     model = SimpleNamespace(takes="text", gives="samples", controls=("speed", "noise", "pitch"))
     settings, text = SimpleNamespace(speed=1.5, noise=0.2, pitch=-1), TextSettings(**text)
-    piper = PiperVoice(SimpleNamespace(model=model, settings=settings, text=text, audio=AudioSettings()), None)
+    piper = PiperVoice(
+        SimpleNamespace(model=model, settings=settings, text=text, audio=AudioSettings(), speakers=()), None
+    )
     graph = piper.graph(onnx.parser.parse_model(ECHO))
     onnx.checker.check_model(graph)
     symbols = "^" + "_" * pads + "".join(f"{symbol}_" for symbol in unicodedata.normalize("NFD", written)) + "$"
@@ -73,8 +75,8 @@ def test_pipers_scales_are_relative_to_the_voices_own_controls():
     assert fed("a", (0, 2, 0), symbols="a")[0] == pytest.approx([0.75, 0, -1])
 
 
-def in_piper(voice, text, tmp_path):
-    options = ["--noise-scale", "0", "--no-normalize", "-f", tmp_path / "piper.wav"]
+def in_piper(voice, text, tmp_path, *options):
+    options = [*options, "--noise-scale", "0", "--no-normalize", "-f", tmp_path / "piper.wav"]
     subprocess.run([PIPER, "-m", voice, *options], input=text, encoding="utf-8", check=True)
     return soundfile.read(tmp_path / "piper.wav", dtype="float32")
 
@@ -82,12 +84,14 @@ def in_piper(voice, text, tmp_path):
 @needs_piper
 @needs_espeak
 def test_piper_speaks_a_phoneme_voice_as_stretto_does(tmp_path):
-    corpus, text = write_corpus(tmp_path / "corpus"), "Ten red men ran, then hid?"
-    settings = {"text.phonemes": "en-us", "audio.sample_rate": 16000, "model.pitch": 1}
+    corpus, text = write_speakers(tmp_path / "corpus"), "Ten red men ran, then hid?"
+    settings = {"text.phonemes": "en-us", "audio.sample_rate": 16000, "model.pitch": 1, "data.speakers": True}
     run = stretto.train(corpus, tmp_path / "run", model="source-filter", size="tiny", steps=20, settings=settings).run
     result = stretto.export(run, tmp_path / "voice.onnx", format="piper")
-    assert json.loads(result.json.read_text())["language"]["code"] == "en_US"
-    (samples, rate), expected = in_piper(result.onnx, text, tmp_path), stretto.Voice.load(run).speak(text, noise=0)
+    described = json.loads(result.json.read_text())
+    assert (described["language"]["code"], described["speaker_id_map"]) == ("en_US", {"Ann": 0, "Björn": 1})
+    samples, rate = in_piper(result.onnx, text, tmp_path, "--speaker", "1")
+    expected = stretto.Voice.load(run).speak(text, noise=0, speaker="Björn")
     assert (rate, expected.samples.std() > 0.01) == (16000, True)
     np.testing.assert_allclose(samples, expected.samples, atol=1e-3)
 

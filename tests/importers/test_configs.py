@@ -129,7 +129,7 @@ def test_users_configs_import_with_nothing_unsupported(tmp_path):
     [
         {"model": "tacotron2", "use_gst": True},
         {"model": "tacotron2", "attention_type": "graves"},
-        {"model": "glow_tts", "use_speaker_embedding": True},
+        {"model": "glow_tts", "use_d_vector_file": True},
         {"model": "glow_tts", "encoder_type": "gated_conv"},
         {"model": "multiband_melgan", "discriminator_model": "random_window_discriminator"},
         {"model": "glow_tts", "batch_sise": 8},

@@ -40,20 +40,24 @@ def write_statistics(config, samples):
     np.save(config.audio.stats_path, statistics | {"linear_mean": np.zeros(513), "linear_std": np.ones(513)})
 
 
+def second_speaker(model):
+    return {"d_vectors": None, "speaker_ids": torch.tensor([1]) if model.config.use_speaker_embedding else None}
+
+
 def tacotron(model, tokens, mel):
     if model.config.gradual_training:  # as the trainer does at a later stage
         model.config.r = model.config.gradual_training[1][1]
         model.decoder.set_r(model.config.r)
-    forced = model(tokens, torch.tensor([tokens.shape[1]]), mel, torch.tensor([FRAMES]))
+    forced = model(tokens, torch.tensor([tokens.shape[1]]), mel, torch.tensor([FRAMES]), second_speaker(model))
     model.decoder.max_decoder_steps = -(-tokens.shape[1] // model.config.r) - (model.config.model == "tacotron")
     kept = {key: forced[key] for key in ("decoder_outputs", "model_outputs", "alignments", "stop_tokens")}
-    return kept | {"spoken": model.inference(tokens)["model_outputs"]}
+    return kept | {"spoken": model.inference(tokens, second_speaker(model))["model_outputs"]}
 
 
 def glow_tts(model, tokens, mel):
     counts = torch.tensor([tokens.shape[1]])
-    forced = model(tokens, counts, mel, torch.tensor([FRAMES]))
-    spoken = model.inference(tokens, {"x_lengths": counts, "d_vectors": None, "speaker_ids": None})["model_outputs"]
+    forced = model(tokens, counts, mel, torch.tensor([FRAMES]), second_speaker(model))
+    spoken = model.inference(tokens, {"x_lengths": counts} | second_speaker(model))["model_outputs"]
     return {key: forced[key] for key in ("z", "logdet", "durations_log", "alignments")} | {"spoken": spoken}
 
 

@@ -44,6 +44,7 @@ TEXTS = [
 ]
 PHONEMES = {"use_phonemes": True, "phoneme_language": "en-us", "text_cleaner": "phoneme_cleaners"}
 ENGLISH = {"text_cleaner": "english_cleaners", "datasets": [{"language": "en"}]}
+SPEAKERS = {"use_speaker_embedding": True, "speakers": ["zoe", "ann", "bo"], "num_speakers": 3}
 MODELS = {
     "tacotron2-double-decoder": {
         "model": "tacotron2",
@@ -57,6 +58,7 @@ MODELS = {
         "model": "tacotron2",
         "r": 1,
         "attention_norm": "softmax",
+        **SPEAKERS,
         "prenet_type": "bn",
         "use_forward_attn": True,
         "transition_agent": True,
@@ -65,7 +67,14 @@ MODELS = {
         **ENGLISH,
     },
     "tacotron": {"model": "tacotron", "text_cleaner": "basic_cleaners"},
-    "tacotron-queue": {"model": "tacotron", "r": 2, "memory_size": 5, "prenet_type": "bn", "use_forward_attn": True},
+    "tacotron-queue": {
+        **SPEAKERS,
+        "model": "tacotron",
+        "r": 2,
+        "memory_size": 5,
+        "prenet_type": "bn",
+        "use_forward_attn": True,
+    },
     "glow-tts": {"model": "glow_tts", "add_blank": True, "enable_eos_bos_chars": True, **PHONEMES},
     "glow-tts-relative": {
         "model": "glow_tts",
@@ -76,6 +85,7 @@ MODELS = {
         "num_flow_blocks_dec": 2,
         "dilation_rate": 2,
         "length_scale": 1.25,
+        **SPEAKERS,
         "audio": {"signal_norm": False, "log_func": "np.log", "spec_gain": 1, "do_trim_silence": False},
         "characters": {
             "characters": "zyxwvutsrqponmlkjihgfedcba",
@@ -193,6 +203,10 @@ def token_ids(texts, settings):
         return [SymbolTable(settings).encode(symbols) for symbols in spell(texts, Path(cache), settings, False).symbols]
 
 
+def second_speaker(trained):
+    return trained.speaker_id("ann" if trained.speakers else None)
+
+
 def inputs(found):
     tokens = torch.tensor(token_ids(TEXTS[:1], found.config.text))
     return tokens, torch.tensor([tokens.shape[1]]), found.expected["mel"][None, :FRAMES], torch.tensor([FRAMES])
@@ -237,12 +251,12 @@ def test_tacotrons(case, name):
     model, r = trained.model, trained.settings.r_at(trained.step)
     for tuned in (True, False):
         set_tuned(model, tuned)
-        prediction = model(*inputs(found), r)
+        prediction = model(*inputs(found), r, second_speaker(trained))
         assert_close(prediction.coarse, expected["decoder_outputs"])
         assert_close(prediction.refined, expected["model_outputs"])
         assert_close(prediction.stop_logits, expected["stop_tokens"])
         torch.testing.assert_close(prediction.alignments, expected["alignments"], atol=1e-5, rtol=0)
-    spoken = model.synthesise(inputs(found)[0][0], Request(trained.step))
+    spoken = model.synthesise(inputs(found)[0][0], Request(trained.step, speakers=second_speaker(trained)))
     if "linear" in expected:
         assert_close(model.bin_scaler(spoken.log_magnitudes), expected["spoken"])
         samples = load_recording((found.folder.parent / "clip.wav").read_bytes(), trained.audio).samples
@@ -262,17 +276,18 @@ def test_a_coarse_decoder_is_dropped_with_a_note_and_r_carries_on(case):
 @torch.no_grad()
 def test_glow_tts(case, name):
     found = case(name)
-    model, expected = load_trained(found.run, "latest", {}).model, found.expected
+    trained, expected = load_trained(found.run, "latest", {}), found.expected
+    model, speaker = trained.model, second_speaker(trained)
     tokens, token_counts, mel, frame_counts = inputs(found)
     for tuned in (True, False):
         set_tuned(model, tuned)
-        latents, log_determinant = model.flow(mel, torch.ones(1, FRAMES, dtype=torch.bool))
+        latents, log_determinant = model.flow(mel, torch.ones(1, FRAMES, dtype=torch.bool), model.speaker(speaker))
         assert_close(latents, expected["z"])
         assert_close(log_determinant / mel.numel(), expected["logdet"] / mel.numel())
-        fit = model(tokens, token_counts, model.scaler.restore(mel), frame_counts, False)
+        fit = model(tokens, token_counts, model.scaler.restore(mel), frame_counts, False, speaker)
         assert_close(fit.log_durations, expected["durations_log"])
         assert fit.durations.equal(expected["alignments"].sum(1))
-        assert_close(model.scaler(model.synthesise(tokens[0], Request(0)).log_mel), expected["spoken"])
+        assert_close(model.scaler(model.synthesise(tokens[0], Request(speakers=speaker)).log_mel), expected["spoken"])
 
 
 @torch.no_grad()
@@ -343,7 +358,7 @@ def test_a_generator_saved_alone_and_without_weight_norm(case, tmp_path):
     ("change", "message"),
     [
         (lambda tensors: tensors.pop("encoder.proj_m.bias"), "lacks the tensor encoder.proj_m.bias"),
-        (lambda tensors: tensors.update({"emb_g.weight": torch.ones(3, 4)}), "has the tensor emb_g.weight"),
+        (lambda tensors: tensors.update({"emb_l.weight": torch.ones(3, 4)}), "has the tensor emb_l.weight"),
         (
             lambda tensors: tensors.update({"encoder.proj_m.bias": torch.ones(7)}),
             r"proj_m.bias has shape \[7\].*\[80\]",

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,6 +15,7 @@ from stretto.cli.options import (
     Noise,
     Pitch,
     Run,
+    Speaker,
     Speed,
     Vocoder,
     read_lines,
@@ -22,10 +23,15 @@ from stretto.cli.options import (
 )
 
 
+def _without_unnamed_speaker(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in fields if (name, value) != ("speaker", "")}
+
+
 def evaluate(
     run: Run,
     vocoder: Vocoder = None,
     file: Annotated[Path | None, typer.Option(help="A sentence on each line. Default: the held-out ones.")] = None,
+    speaker: Speaker = None,
     speed: Speed = None,
     noise: Noise = None,
     pitch: Pitch = None,
@@ -44,9 +50,10 @@ def evaluate(
         checkpoint=checkpoint,
         settings=synthesis_settings(assignments, speed=speed, noise=noise, pitch=pitch),
         recogniser=recogniser,
+        speaker=speaker,
     )
     if as_json:
-        print(json.dumps(asdict(result)))
+        print(json.dumps(asdict(result, dict_factory=_without_unnamed_speaker)))
         return
     for sentence in result.sentences:
         print(f"text:  {sentence.text}\nheard: {sentence.heard}\n")
@@ -58,3 +65,7 @@ def evaluate(
         print(f"Predicted naturalness: {result.naturalness:.2f} of 5{beside}.")
     if result.likeness is not None:
         print(f"Likeness to the speaker: {result.likeness:.2f} of 1. Other speakers get about 0.5 to 0.7.")
+    for name, own in result.speakers.items():
+        scores = {"naturalness": own.naturalness, "recordings": own.recordings_naturalness, "likeness": own.likeness}
+        predicted = "".join(f", {kind} {score:.2f}" for kind, score in scores.items() if score is not None)
+        print(f"  {name!r}: {own.wer:.1%} of words wrong{predicted}")

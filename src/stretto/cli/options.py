@@ -39,6 +39,8 @@ Seed = Annotated[int | None, typer.Option(help="Seed for weights, batch order an
 Init = Annotated[Path | None, typer.Option(metavar="RUN", help="Fine-tune: start from this run's weights.")]
 Vocoder = Annotated[Path | None, typer.Option(metavar="RUN", help="For a voice that makes mels. Default: Griffin-Lim.")]
 Checkpoint = Annotated[str, typer.Option(help="latest, best or a step.")]
+Speaker = Annotated[str | None, typer.Option(metavar="NAME", help="Which of the voice's speakers.")]
+Speakers = Annotated[bool, typer.Option("--speakers", help="Keep the dataset's speakers apart in one model.")]
 Speed = Annotated[float | None, typer.Option(help="The speaking rate; 2 is twice as fast.")]
 Noise = Annotated[float | None, typer.Option(help="The randomness; 0 is flat and clear.")]
 Pitch = Annotated[float | None, typer.Option(metavar="SEMITONES", help="Raise a source-filter voice, or lower it.")]

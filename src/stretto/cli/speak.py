@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,7 @@ from stretto.cli.options import (
     Noise,
     Pitch,
     Run,
+    Speaker,
     Speed,
     Vocoder,
     read_lines,
@@ -29,6 +31,8 @@ from stretto.text.sentences import check_length
 
 if TYPE_CHECKING:
     from stretto.audio.waveform import Samples
+
+log = logging.getLogger(__name__)
 
 _STANDARD = "-"
 
@@ -86,6 +90,7 @@ def speak(
         typer.Option(help="Speak this text into one audio file, or each of its lines to FOLDER/0001.wav and on."),
     ] = None,
     vocoder: Vocoder = None,
+    speaker: Speaker = None,
     speed: Speed = None,
     noise: Noise = None,
     pitch: Pitch = None,
@@ -109,12 +114,13 @@ def speak(
             check_length(line)
     settings = synthesis_settings(assignments, speed=speed, noise=noise, pitch=pitch)
     voice = stretto.Voice.load(run, vocoder=vocoder, checkpoint=checkpoint, settings=settings)
+    if speaker is None and len(voice.speakers) > 1:
+        log.info("%r speaks, the first of %d. --speaker chooses another.", voice.speakers[0], len(voice.speakers))
 
     def spoken(origin: str, words: str | Iterator[str], whole: bool) -> Iterator["stretto.Speech"]:
+        pieces = voice.stream(words, seed=seed, speaker=speaker)  # this checks the speaker, and makes nothing yet
         with _blaming(origin):
-            yield from (
-                [voice.speak(words, seed=seed)] if whole and isinstance(words, str) else voice.stream(words, seed=seed)
-            )
+            yield from [voice.speak(words, seed=seed, speaker=speaker)] if whole and isinstance(words, str) else pieces
 
     if lines:
         for count, (number, line) in enumerate(lines, 1):

@@ -21,6 +21,7 @@ from stretto.cli.options import (
     Reference,
     Seed,
     Size,
+    Speakers,
     Steps,
     parse_assignments,
     speak_command,
@@ -52,6 +53,7 @@ def train(
     audio_from: Annotated[
         Path | None, typer.Option(metavar="RUN", help="Take this voice's audio settings, for a vocoder that fits it.")
     ] = None,
+    speakers: Speakers = False,
     accept_unsupported: AcceptUnsupported = False,
 ) -> None:
     """Train a model, or resume its training."""
@@ -75,6 +77,7 @@ def train(
         init=init,
         teacher=teacher,
         audio_from=audio_from,
+        speakers=speakers,
         accept_unsupported=accept_unsupported,
     )
     if (place := place_from()) and place.rank:

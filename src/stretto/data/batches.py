@@ -1,6 +1,6 @@
 """Padded tensors from the cache."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -39,6 +39,11 @@ class Batch:
     # These two are empty unless the recipe needs tracks.
     tracks: Tensor = field(default_factory=lambda: torch.zeros(0))  # (batch, frames, subframes, channels)
     cuts: Tensor = field(default_factory=lambda: torch.zeros(0))  # (batch,): drawn from 0 to 1 for each epoch
+    speakers: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.int64))  # (batch,), if there are names
+
+    @property
+    def speaker_ids(self) -> Tensor | None:
+        return self.speakers if len(self.speakers) else None
 
     def lengths_by_rank(self) -> tuple[Lengths, ...]:
         """For a batch that a `BatchSource` did not load, this reads the counts from the device."""
@@ -67,7 +72,10 @@ class BatchSource:
         symbols: SymbolTable,
         make_plan: Callable[[Sequence[int], Sequence[int]], BatchPlan],
         segment_frames: int,
+        speakers: Sequence[str] = (),
     ) -> None:
+        ids = {name: index for index, name in enumerate(speakers)}
+        self._speakers = np.array([ids[example.speaker] for example in examples if speakers], np.int64)
         self._dataset, self._examples = dataset, examples
         self._tokens = [symbols.encode(example.spelling) if example.spelling else [] for example in examples]
         self._frame_counts = np.array([example.frames for example in examples])
@@ -117,6 +125,7 @@ class BatchSource:
             frame_counts=torch.tensor(frame_counts),
             waveforms=torch.from_numpy(waveforms),
             shards=(self._lengths(spec),),
+            speakers=torch.from_numpy(self._speakers[spec.clips] if len(self._speakers) else self._speakers),
         )
         if dataset.tracks is None:
             return batch
@@ -129,7 +138,13 @@ class BatchSource:
 
     def sample(self, clips: int) -> Batch:
         """Up to this many whole clips, the same each time."""
-        chosen = range(min(clips, len(self._examples)))
+        return self._whole(range(min(clips, len(self._examples))))
+
+    def sample_of_each_speaker(self, clips: int) -> Iterator[tuple[int, Batch]]:
+        for speaker in np.unique(self._speakers).tolist():
+            yield speaker, self._whole(np.flatnonzero(self._speakers == speaker)[:clips].tolist())
+
+    def _whole(self, chosen: Sequence[int]) -> Batch:
         frames = max(self._examples[index].frames for index in chosen)
         tokens = max(len(self._tokens[index]) for index in chosen)
         return self.load(BatchSpec(np.array(chosen), frames, tokens, np.zeros(len(chosen))))

@@ -1,7 +1,7 @@
 """A corpus with its features cached, its text spelt in symbols, and its unusable clips set aside."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,9 +13,9 @@ from stretto.data.cache.locations import dataset_folder, digest
 from stretto.data.cache.spelling import Spelt, spell
 from stretto.data.cache.store import ArrayStore
 from stretto.data.cache.tracks import cached_tracks
-from stretto.data.clips import Example, Finding
+from stretto.data.clips import Corpus, Example, Finding
 from stretto.data.readers.corpus import read_corpus
-from stretto.data.settings import DataSettings
+from stretto.data.settings import ALL_SPEAKERS, DataSettings
 from stretto.display import counted, listing, printable
 from stretto.errors import InputError
 from stretto.text.languages import with_language
@@ -51,6 +51,7 @@ class Dataset:
     tracks: ArrayStore | None = None
     language: str = ""  # text.language, or else what the transcripts of a voice on characters look like
     unfit: str = ""  # why no new voice may be trained on it; one that was may resume
+    speakers: tuple[str, ...] = ()  # of the examples, if they are kept apart
 
     def require_fit(self) -> None:
         if self.unfit:
@@ -59,12 +60,25 @@ class Dataset:
     def split(self, settings: DataSettings) -> tuple[list[Example], list[Example]]:
         """Training and validation clips. The choice follows the audio alone, so seeds and line order leave it be."""
         ranked = sorted(self.examples, key=lambda example: (example.key, example.spelling))
-        wanted = max(round(len(ranked) * settings.validation_fraction), settings.validation_fraction > 0)
-        held_out = min(wanted, settings.validation_max_clips, len(ranked) - 1)
-        return ranked[held_out:], ranked[:held_out]
+        groups = defaultdict[str, list[int]](list)
+        for place, example in enumerate(ranked):
+            groups[example.speaker if self.speakers else ""].append(place)
+        # The speakers take turns, so that each has a clip before any has two.
+        turns = sorted(
+            (turn, name, place)
+            for name, places in groups.items()
+            for turn, place in enumerate(places[: _held_out_of(len(places), settings.validation_fraction)])
+        )
+        held_out = dict.fromkeys(place for *_, place in turns[: max(settings.validation_max_clips, len(groups))])
+        return [each for place, each in enumerate(ranked) if place not in held_out], [ranked[i] for i in held_out]
 
     def fingerprint(self) -> str:
-        return digest("\n".join(sorted(f"{example.key} {example.spelling}" for example in self.examples)).encode())
+        lines = (f"{e.key} {e.spelling}" + (f" {e.speaker}" if self.speakers else "") for e in self.examples)
+        return digest("\n".join(sorted(lines)).encode())
+
+
+def _held_out_of(clips: int, fraction: float) -> int:
+    return min(max(round(clips * fraction), fraction > 0), clips - 1)
 
 
 def _lines(findings: Sequence[Finding]) -> list[str]:
@@ -82,6 +96,23 @@ def _require_enough(dataset: Dataset, deliberate: int) -> None:
         )
 
 
+def _name_every_speaker(corpus: Corpus, source: Path) -> None:
+    """A dataset that names nobody is one speaker's, who gets the name of its folder."""
+    if not any(clip.speaker for clip in corpus.clips):
+        name = printable((source if source.is_dir() else source.parent).resolve().name)
+        corpus.clips = [replace(clip, speaker=name) for clip in corpus.clips]
+    corpus.skipped += [Finding(clip.id, "it has no speaker's name") for clip in corpus.clips if not clip.speaker]
+    corpus.clips = [clip for clip in corpus.clips if clip.speaker]
+
+
+def _speakers_note(examples: Sequence[Example]) -> str:
+    seconds = Counter[str]()
+    for example in examples:
+        seconds[example.speaker] += round(example.seconds)
+    lines = [f"{name!r} ({total / 60:.1f} minutes)" for name, total in seconds.most_common()]
+    return f"{counted(len(lines), 'speaker')}:{listing(lines)}"
+
+
 def check_dataset(
     source: Path,
     audio: AudioSettings,
@@ -92,7 +123,10 @@ def check_dataset(
     progress: bool,
 ) -> Dataset:
     """`frames_needed` gives the shortest clip that the model can align a number of tokens to."""
-    corpus = read_corpus(source, data, needs_text=needs.text, as_v1=audio.loading == "v1")
+    everyone = {"speaker": ALL_SPEAKERS} if data.speakers and not data.speaker else {}
+    corpus = read_corpus(source, data.model_copy(update=everyone), needs_text=needs.text, as_v1=audio.loading == "v1")
+    if data.speakers:
+        _name_every_speaker(corpus, source)
     folder = dataset_folder(corpus.metadata)
     texts, paths = [clip.text for clip in corpus.clips], [clip.source for clip in corpus.clips]
     spelt, unfit = Spelt(text, [""] * len(texts), [None] * len(texts), Counter()), ""
@@ -130,6 +164,9 @@ def check_dataset(
             facts.append(fact)
     _require_enough(dataset, deliberate)
     dataset = replace(dataset, unfit=unfit or corpus.unfit or checks.unsplit(dataset.examples, data, needs.text))
+    if data.speakers:
+        dataset = replace(dataset, speakers=tuple(sorted({example.speaker for example in dataset.examples})))
+        dataset.notes.append(_speakers_note(dataset.examples))
 
     kept = {example.id for example in dataset.examples}
     dataset.doubtful.extend(finding for finding in corpus.doubtful if finding.id in kept)

@@ -12,6 +12,7 @@ class DataSettings(Settings):
     audio_column: int | str = Field(0, description="The column that names the audio files, likewise.")
     audio_folder: str = Field("", description='Where the clips are, from the dataset\'s folder; "" finds them.')
     speaker: str = Field("", description='The speaker to train on, where the metadata names several; "*" takes all.')
+    speakers: bool = Field(False, description="Keep the dataset's speakers apart in one model, as `--speakers` does.")
     min_seconds: float = Field(0.0, ge=0, description="Skip clips that are shorter once trimmed.")
     max_seconds: float = Field(0.0, ge=0, description="Skip clips that are longer once trimmed; 0 keeps them all.")
     min_characters: int = Field(0, ge=0, description="Skip clips with a shorter transcript, as written.")
@@ -27,4 +28,6 @@ class DataSettings(Settings):
             least, most = getattr(self, f"min_{unit}"), getattr(self, f"max_{unit}")
             if 0 < most < least:
                 raise ValueError(f"Choose min_{unit} ({least}) <= max_{unit} ({most})")
+        if self.speakers and self.speaker == ALL_SPEAKERS:
+            raise ValueError("speakers keeps the speakers apart, and speaker = '*' makes them one voice. Choose one")
         return self

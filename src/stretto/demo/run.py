@@ -16,6 +16,7 @@ SENTENCE = "This little voice can speak very fast."
 # A limit in time, not steps, so that a slow machine ends on time too.
 MINUTES = 2.0
 _ENOUGH_STEPS = 300
+_MODEL = "source-filter"
 _SETTINGS = {"audio.sample_rate": 16000, "train.frame_budget": 1500}
 
 
@@ -23,7 +24,7 @@ def run_demo(out: Path, minutes: float = MINUTES) -> Path:
     """Train into `out`, and return the path of the spoken sentence."""
     log.info("Training for %g minutes on synthetic speech: sentences spoken by espeak-ng.", minutes)
     # A folder that holds an earlier demo goes on with its own model.
-    new = {"model": "source-filter", "size": "small", "settings": _SETTINGS}
+    new = {"model": _MODEL, "size": "small", "settings": _SETTINGS}
     options: dict[str, Any] = {} if RunFolder(out).stored_config() else new
     steps = train(CORPUS, out, minutes=minutes, **options).step
     if steps < _ENOUGH_STEPS:

@@ -61,13 +61,15 @@ def trace(trained: Trained) -> "ModelProto":
     (source_name, source_axis), (output_name, output_axis) = _NAMES[model.takes], _NAMES[model.gives]
     inputs = {source_name: source[..., 0].long() if model.takes == "text" else source}
     inputs |= {name: torch.ones(1) for name in model.controls}
+    if trained.speakers:
+        inputs["speaker"] = torch.tensor([0])
     with _quiet_exporter():
         program = torch.onnx.export(
             graph,
             tuple(inputs.values()),
             input_names=list(inputs),
             output_names=[output_name],
-            dynamic_shapes=({1: torch.export.Dim.DYNAMIC}, *(None for _ in model.controls)),
+            dynamic_shapes=({1: torch.export.Dim.DYNAMIC}, *[None] * (len(inputs) - 1)),
             opset_version=_OPSET,
             verbose=False,
         )
@@ -108,4 +110,5 @@ def describe(proto: "ModelProto", first: Trained, *others: Trained) -> dict[str,
         "special_tokens": {name: index for name, index in ids.items() if len(name) > 1},
         "text": first.text.model_dump(mode="json", exclude={"symbols", "special_tokens"}),
         "defaults": {name: getattr(first.settings, name) for name in first.model.controls},
+        "speakers": {name: index for index, name in enumerate(first.speakers)},
     }

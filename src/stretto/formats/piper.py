@@ -131,6 +131,12 @@ class PiperVoice:
         whole = {"zero": [0], "one": [1], "flat": [-1], "channels": [1, 2], "readings": self._readings()}
         if passes:
             whole |= {"last": [2**62], "id_count": [len(composed)], "composed": composed.flatten()}
+        if len(voice.speakers) > 1:
+            wrapper.input.append(helper.make_tensor_value_info("sid", TensorProto.INT64, [1]))
+        if voice.speakers:  # Piper feeds no id to a voice with one speaker
+            wrapper.node.append(
+                helper.make_node("Identity", ["sid" if len(voice.speakers) > 1 else "zero"], ["speaker"])
+            )
         constants = {name: np.array([value], np.float32) for name, value in numbers.items()}
         constants |= {name: np.array(value, np.int64) for name, value in whole.items()}
 
@@ -150,8 +156,9 @@ class PiperVoice:
         )
         wrapped = helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
         # sherpa-onnx reads these, and knows Piper's inputs by the first two.
-        facts = {"comment": "piper", "model_type": "vits", "sample_rate": voice.audio.sample_rate, "n_speakers": 1}
+        facts = {"comment": "piper", "model_type": "vits", "sample_rate": voice.audio.sample_rate}
         facts |= {
+            "n_speakers": len(voice.speakers) or 1,
             "language": self._language(),
             "voice": self._espeak_voice(),
             "has_espeak": int(bool(voice.text.phonemes)),
@@ -178,8 +185,8 @@ class PiperVoice:
             "phoneme_type": "espeak" if self._voice.text.phonemes else "text",
             "inference": {"noise_scale": _NOISE, "length_scale": 1.0, "noise_w": 0.8},
             "num_symbols": len(self.ids),
-            "num_speakers": 1,
-            "speaker_id_map": {},
+            "num_speakers": len(self._voice.speakers) or 1,
+            "speaker_id_map": {name: index for index, name in enumerate(self._voice.speakers)},
             "phoneme_id_map": {symbol: [index] for symbol, index in self.ids.items()},
         }
 

@@ -1,8 +1,8 @@
 """Speaking sentences, and scoring how well they are understood and how they sound."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 class Heard:
     text: str
     heard: str
+    speaker: str = ""
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Evaluation:
     naturalness: float | None = None  # from 1 to 5
     recordings_naturalness: float | None = None  # the same for the held-out recordings
     likeness: float | None = None  # to those recordings' speaker, from 0 to 1
+    speakers: dict[str, "Evaluation"] = field(default_factory=dict)  # each one's own, if the voice has names
 
 
 def _held_out(trained: Trained) -> list[HeldOutClip]:
@@ -65,18 +67,22 @@ def _recording(trained: Trained, clip: HeldOutClip) -> Samples:
         ) from None
 
 
-def _recordings(trained: Trained) -> list[Samples]:
+def _recordings(trained: Trained, speakers: Collection[str]) -> dict[str, list[Samples]]:
     """A voice's words can be scored without them."""
     try:
-        return [_recording(trained, clip) for clip in _held_out(trained)]
+        found: dict[str, list[Samples]] = {}
+        for clip in _held_out(trained):
+            if clip.speaker in speakers or not clip.audio:
+                found.setdefault(clip.speaker, []).append(_recording(trained, clip))
+        return found
     except InputError as error:
         log.warning("Likeness and the recordings' naturalness are not scored. %s", str(error).partition(". Give")[0])
-        return []
+        return {}
 
 
 def _resynthesised(
     trained: Trained, clips: Sequence[HeldOutClip], recogniser: Recogniser
-) -> Iterator[tuple[str, Samples]]:
+) -> Iterator[tuple[str, str, Samples]]:
     if not all(clip.text for clip in clips):
         log.info("Clips without a transcript are scored against what the recogniser hears in the recording.")
     for clip in clips:
@@ -84,7 +90,17 @@ def _resynthesised(
         with torch.inference_mode():
             made = trained.model.synthesise(log_mel(torch.from_numpy(samples), trained.audio), Request(trained.step))
         rebuilt = to_samples(made, trained.audio, None).numpy()
-        yield clip.text or recogniser.transcribe(samples, trained.audio.sample_rate), rebuilt
+        yield clip.speaker, clip.text or recogniser.transcribe(samples, trained.audio.sample_rate), rebuilt
+
+
+def _script(trained: Trained, sentences: Sequence[str] | None, speaker: str | None) -> list[tuple[str, str]]:
+    """Who says what. A held-out sentence is its own speaker's, and any other is said by each."""
+    chosen = trained.speaker_id(speaker)
+    speakers = trained.speakers or [""] if speaker is None or chosen is None else [trained.speakers[int(chosen)]]
+    lines = [(clip.speaker, clip.text) for clip in _held_out(trained)] if sentences is None else []
+    texts = [text for _, text in lines] if sentences is None else sentences
+    own = {name: [text for whose, text in lines if whose == name] for name in speakers}
+    return [(name, text) for name in speakers for text in own[name] or texts]
 
 
 def evaluate(
@@ -95,12 +111,16 @@ def evaluate(
     checkpoint: str | int = "latest",
     settings: Mapping[str, Any] | None = None,
     recogniser: str | None = None,
+    speaker: str | None = None,
     progress: bool = True,
 ) -> Evaluation:
-    """Score a voice on `sentences`, or on its held-out ones. A vocoder's run is scored on its held-out recordings."""
+    """Score a voice on `sentences`, or on its held-out ones. A vocoder's run is scored on its held-out recordings.
+
+    A voice with several speakers is scored for each, or for `speaker` alone.
+    """
     trained = load_trained(Path(run), checkpoint, settings or {})
     if trained.model.takes == "mels":
-        if vocoder is not None or sentences is not None:
+        if vocoder is not None or sentences is not None or speaker is not None:
             raise InputError(
                 f"{run}: holds a vocoder, which is scored on its held-out clips and reads no text. To score it with a"
                 f" voice, use: stretto evaluate VOICE --vocoder {run}"
@@ -108,22 +128,28 @@ def evaluate(
         clips = _held_out(trained)
         language = language_to_score(trained.text, [clip.text for clip in clips])
         count, listener = len(clips), Recogniser(recogniser := recogniser or recogniser_for(language), language)
-        speech = _resynthesised(trained, clips, listener)
+        speech, speakers = _resynthesised(trained, clips, listener), dict.fromkeys(clip.speaker for clip in clips)
     else:
         voice = Voice(trained, vocoder)
-        texts = [clip.text for clip in _held_out(trained)] if sentences is None else list(sentences)
-        language = language_to_score(trained.text, texts)
-        count, listener = len(texts), Recogniser(recogniser := recogniser or recogniser_for(language), language)
-        speech = ((text, voice.speak(text).samples) for text in texts)
+        script = _script(trained, sentences, speaker)
+        language = language_to_score(trained.text, [text for _, text in script])
+        count, listener = len(script), Recogniser(recogniser := recogniser or recogniser_for(language), language)
+        speech = ((name, text, voice.speak(text, speaker=name or None).samples) for name, text in script)
+        speakers = dict.fromkeys(name for name, _ in script)
 
-    results, sound = [], SoundScores(_recordings(trained), trained.audio.sample_rate)
+    results, sound = [], SoundScores(_recordings(trained, speakers), trained.audio.sample_rate)
     with ProgressLine(progress) as line:
-        for text, samples in speech:
-            results.append(Heard(text, listener.transcribe(samples, trained.audio.sample_rate).lower()))
-            sound.add(samples)
+        for name, text, samples in speech:
+            results.append(Heard(text, listener.transcribe(samples, trained.audio.sample_rate).lower(), name))
+            sound.add(samples, name)
             line.update(len(results) / count, f"scoring sentence {len(results)}/{count}")
-    pairs = [(words_of(result.text, language), words_of(result.heard, language)) for result in results]
-    if not any(expected for expected, _ in pairs):
-        raise InputError(f"{run}: there are no words to score against. Give sentences, or clips with transcripts.")
-    wer, cer = error_rate(pairs, str.split), error_rate(pairs, list)
-    return Evaluation(wer, cer, trained.step, recogniser, results, *sound.means())
+
+    def scores(names: Collection[str]) -> Evaluation:
+        own = [result for result in results if result.speaker in names]
+        pairs = [(words_of(result.text, language), words_of(result.heard, language)) for result in own]
+        if not any(expected for expected, _ in pairs):
+            raise InputError(f"{run}: there are no words to score against. Give sentences, or clips with transcripts.")
+        wer, cer = error_rate(pairs, str.split), error_rate(pairs, list)
+        return Evaluation(wer, cer, trained.step, recogniser, own, *sound.means(names))
+
+    return replace(scores(speakers), speakers={name: scores([name]) for name in speakers if name})

@@ -39,9 +39,12 @@ def _write_voice_file(path: Path, trained: Trained, vocoder: Trained | None) -> 
     tensors = trained.model.state_dict(prefix=weights_prefix("model"))
     if vocoder is not None:
         tensors |= vocoder.model.state_dict(prefix=voice_file.VOCODER + weights_prefix("model"))
-    sentences = [clip.text for clip in held_out_clips(trained)]
+    clips = held_out_clips(trained)
     contents = voice_file.Contents(
-        model=_state(trained), vocoder=_state(vocoder) if vocoder else None, held_out=sentences
+        model=_state(trained),
+        vocoder=_state(vocoder) if vocoder else None,
+        held_out=[clip.text for clip in clips],
+        held_out_speakers=[clip.speaker for clip in clips if clip.speaker],
     )
     voice_file.write_voice_file(path, contents, tensors)
     return ExportResult(path, path, [trained.model.takes], (vocoder or trained).model.gives)

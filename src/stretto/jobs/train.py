@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from stretto.data.dataset import Dataset
+from stretto.data.dataset import Dataset, Example
 from stretto.errors import StrettoError
 from stretto.files import StrPath
 from stretto.ops.common.mixed_precision import tf32
@@ -69,6 +69,11 @@ def _context(request: _Request, run: RunFolder, dataset: Dataset, assembly: Asse
     )
 
 
+def _held_out_clip(example: Example, dataset: Dataset) -> HeldOutClip:
+    speaker = example.speaker if dataset.speakers else ""
+    return HeldOutClip(id=example.id, text=example.text, audio=example.source, speaker=speaker)
+
+
 def _train_rank(request: _Request, ranks: Ranks) -> TrainResult:
     """Only rank 0 touches the run's folder, so the machines need no shared disk."""
     with ExitStack() as stack:
@@ -106,7 +111,7 @@ def _train_rank(request: _Request, ranks: Ranks) -> TrainResult:
         if run and collector:
             write_config(run.config, config.tables())
             held_out = dataset.split(config.data)[1]
-            write_held_out(run.held_out, [HeldOutClip(id=e.id, text=e.text, audio=e.source) for e in held_out])
+            write_held_out(run.held_out, [_held_out_clip(each, dataset) for each in held_out])
             context = _context(request, run, dataset, assembly, description)
             loop.observer = Monitor(run, context, collector, state.step)
         try:
@@ -140,6 +145,7 @@ def train(
     init: StrPath | None = None,
     teacher: StrPath | None = None,
     audio_from: StrPath | None = None,
+    speakers: bool = False,
     accept_unsupported: bool = False,
     progress: bool = True,
 ) -> TrainResult:
@@ -150,10 +156,13 @@ def train(
     totals. On SIGINT or SIGTERM the step is finished and saved, and then the signal takes its usual course.
     `devices` starts that many worker processes; under torchrun or srun, each rank makes this same call instead.
     `audio_from` is a run whose `audio` settings are taken, so that a vocoder fits that voice.
+    `speakers` keeps the dataset's speakers apart in one model.
     """
     limits = {"steps": steps, "epochs": epochs, "minutes": minutes, "log_every": log_every, "save_every": save_every}
     flags = {"batch_size": batch_size, "seed": seed, "precision": precision, "reference": reference or None}
-    given = user_sources(config, settings, accept_unsupported, model=model, size=size, **limits, **flags)
+    given = user_sources(
+        config, settings, accept_unsupported, model=model, size=size, speakers=speakers or None, **limits, **flags
+    )
     # The reference path is for one comparison; a resume without the flag must not stay slow.
     given.insert(0, Source("", {"train.reference": False}))
     if audio_from is not None:

@@ -26,6 +26,10 @@ class ModelSettings(Settings):
         """The beginnings of the names of the tensors that fine-tuning must not take from a run with those settings."""
         return ()
 
+    def speaker_names(self) -> tuple[str, ...]:
+        """In the order of their ids; none, unless the model keeps speakers apart."""
+        return ()
+
     def reduction_factor(self) -> int | None:
         """The frames that a recurrent decoder makes at each step when training starts."""
         return None
@@ -47,6 +51,7 @@ class Request:
     max_frames: int | None = None  # a model that decides for itself when to stop gives up here
     controls: Mapping[str, float] = field(default_factory=dict)  # those that differ from the model's settings
     generator: torch.Generator | None = None  # with one of its own, a call disturbs no other thread's
+    speakers: Tensor | None = None  # (1,): the speaker's id, for a model that has their names
 
     def control(self, name: str, settings: ModelSettings) -> float:
         return self.controls.get(name, getattr(settings, name))
@@ -70,6 +75,7 @@ class ExportGraph(nn.Module):
     """A model's synthesis, in a form that the ONNX exporter can follow for every length. It takes the model over.
 
     `forward` maps what the model takes, as a batch of one, and a (1,) tensor for each of its controls to what it gives.
+    A model with speakers takes the speaker's id (1,) last.
     """
 
     example_length = 64  # of the input that is traced
@@ -96,7 +102,7 @@ class Model(nn.Module, ABC):
     def synthesise(self, source: Tensor, request: Request) -> Output:
         """From token ids (tokens,) or log mels (frames, mel bands)."""
 
-    def teacher_forced(self, tokens: Tensor, recorded: Tensor, trained_steps: int) -> Tensor:
+    def teacher_forced(self, tokens: Tensor, recorded: Tensor, request: Request) -> Tensor:
         """From a model that gives mels: its own for a recording (frames, mel bands), in that recording's timing."""
         raise InputError("this model cannot follow a recording's timing, so it cannot teach a vocoder")
 

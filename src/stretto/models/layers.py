@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +15,10 @@ from stretto.ops.conv.module import SequenceConv, WinogradConv
 from stretto.ops.norm_block.module import NormBlock
 from stretto.ops.norm_block.reference import Activation
 
+Layer = TypeVar("Layer", bound=nn.Module)
 
-def zeroed(layer: nn.Linear) -> nn.Linear:
+
+def zeroed(layer: Layer) -> Layer:
     """Start a residual branch at nothing."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)

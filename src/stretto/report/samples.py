@@ -51,7 +51,12 @@ def choose_clips(source: BatchSource, examples: Sequence[Example]) -> list[Clip]
     """Short ones, the same each time. `examples` are the source's."""
     batch = source.sample(_CANDIDATES)
     rows = sorted(range(len(batch.ids)), key=lambda row: abs(examples[row].seconds - _IDEAL_SECONDS))
-    return [Clip(examples[row], _alone(batch, row).map(Tensor.clone)) for row in rows[:_CLIPS]]
+    if batch.speaker_ids is not None:  # first the best of each speaker
+        best = sorted({examples[row].speaker: row for row in reversed(rows)}.values())
+        rows = [*best, *(row for row in rows if row not in best)][: max(len(best), _CLIPS)]
+    else:
+        rows = rows[:_CLIPS]
+    return [Clip(examples[row], _alone(batch, row).map(Tensor.clone)) for row in rows]
 
 
 def recording(clip: Clip, audio: AudioSettings) -> Samples:
@@ -63,7 +68,8 @@ def synthesise(model: Model, clip: Clip, audio: AudioSettings, step: int) -> Sam
     """A voice reads the clip's text, and a vocoder remakes the clip from its mels. Mels go through Griffin-Lim."""
     batch = clip.batch.to(next(model.parameters()).device)
     frames = math.ceil(min(_MAX_STRETCH * batch.real_frames, _MAX_SECONDS * audio.sample_rate / audio.hop_length))
-    made = model.synthesise(batch.tokens[0] if model.takes == "text" else batch.mels[0, :frames], Request(step, frames))
+    request = Request(step, frames, speakers=batch.speaker_ids)
+    made = model.synthesise(batch.tokens[0] if model.takes == "text" else batch.mels[0, :frames], request)
     limits = {"log_mel": frames, "log_magnitudes": frames, "samples": frames * audio.hop_length}
     cut = {name: tensor[:most].cpu() for name, most in limits.items() if (tensor := getattr(made, name)) is not None}
     rounds = PHASE_ROUNDS if step >= _STEPS_OF_NOISE else _ROUNDS_FOR_NOISE

@@ -15,6 +15,7 @@ class HeldOutClip(BaseModel):
     id: str
     text: str  # "" if the dataset has no transcripts
     audio: str  # where the recording was when training last started
+    speaker: str = ""  # if the run keeps speakers apart
 
 
 class _HeldOutFile(BaseModel):

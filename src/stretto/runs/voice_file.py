@@ -22,6 +22,7 @@ class Contents(BaseModel):
     model: RunState
     vocoder: RunState | None = None
     held_out: list[str] = []  # sentences that it was not trained on
+    held_out_speakers: list[str] = []  # whose each is, if the voice has names
 
 
 def write_voice_file(path: Path, contents: Contents, tensors: Mapping[str, Tensor]) -> None:

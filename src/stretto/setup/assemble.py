@@ -131,7 +131,8 @@ def assemble(
     seed_step(settings.seed, 0, device)
     recipe = config.build_recipe()
     kept, held_out = dataset.split(config.data)
-    training = BatchSource(dataset, kept, symbols, partial(_plan, config, ranks.world_size), recipe.segment_frames)
+    source = partial(BatchSource, segment_frames=recipe.segment_frames, speakers=config.vocabulary.speakers)
+    training = source(dataset, kept, symbols, partial(_plan, config, ranks.world_size))
     if ranks.leads and checkpoint is None:
         recipe.initialise(training)
         if init is not None:
@@ -159,7 +160,7 @@ def assemble(
         config = fit_to_memory(config, stepper, training)
     validation = None
     if held_out:  # each rank takes whole batches
-        validation = BatchSource(dataset, held_out, symbols, partial(_plan, config, 1), recipe.segment_frames)
+        validation = source(dataset, held_out, symbols, partial(_plan, config, 1))
     return Assembly(config, stepper, training, validation, precisions, implementations)
 
 

@@ -26,7 +26,7 @@ from stretto.training.settings import LIMITS, TrainSettings
 
 log = logging.getLogger(__name__)
 
-_FLAG_KEYS = {"model": "family", "size": "size"}
+_FLAG_KEYS = {"model": "family", "size": "size", "speakers": "data.speakers"}
 
 
 class Source(NamedTuple):
@@ -51,7 +51,7 @@ class RunConfig:
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return SymbolTable(self.text).vocabulary
+        return SymbolTable(self.text).vocabulary._replace(speakers=self.model.speaker_names())
 
     def changed(self, section: str, **values: Any) -> "RunConfig":
         return replace(self, **{section: getattr(self, section).model_copy(update=values)})
@@ -94,7 +94,7 @@ def _file_source(path: Path, accept_unsupported: bool) -> Source:
 def user_sources(
     config: StrPath | None, settings: Mapping[str, Any] | None, accept_unsupported: bool, **flags: Any
 ) -> list[Source]:
-    """`flags` are the command's options. All but `model` and `size` are the `train` settings of the same name."""
+    """`flags` are the command's options. Most are the `train` settings of the same name."""
     given = {_FLAG_KEYS.get(name, f"train.{name}"): value for name, value in flags.items() if value is not None}
     sources = [] if config is None else [_file_source(Path(config), accept_unsupported)]
     if sources and sources[0].foreign_keys and given.get("family") not in (None, family := sources[0].values["family"]):

@@ -41,6 +41,7 @@ def _defaults(source: RunConfig, checkpoint: Checkpoint, given: Collection[str])
     values = {key: value for key, value in flatten(source.tables()).items() if not key.startswith(_OF_THE_DATASET)}
     values = {key: value for key, value in values.items() if key not in _NOT_INHERITED}
     values["audio.loading"] = "v2"
+    values["data.speakers"] = bool(source.vocabulary.speakers)
     values["train.steps"] = round(source.recipe_type.sizes[source.size]["train.steps"] * _SHARE_OF_STEPS)
     for name, optimizer in source.train:
         if isinstance(optimizer, OptimizerSettings):
@@ -93,6 +94,8 @@ def inherit_weights(recipe: Recipe, config: RunConfig, init: Path) -> None:
     (source, checkpoint), fresh, rows = _open(init), [], dict[str, dict[int, int]]()
     for kind, tensors in recipe.model.rows.items():
         new, old = getattr(config.vocabulary, kind), getattr(source.vocabulary, kind)
+        if not new:
+            continue
         rows |= {tensor: {row: old.index(name) for row, name in enumerate(new) if name in old} for tensor in tensors}
         if added := [repr(name) for name in new if name not in old]:
             fresh.append(f"the {kind} {', '.join(added)}")

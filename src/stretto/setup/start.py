@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from stretto.data.dataset import Dataset
+from stretto.display import listing
 from stretto.errors import InputError
 from stretto.models.families import FAMILIES
 from stretto.ranks.group import Ranks
@@ -34,7 +35,9 @@ def configure_run(run: RunFolder, given: list[Source], init: Path | None) -> tup
     before, now = identify(sources[:1]), identify(sources)
     if checkpoint is None:
         # Nothing is trained yet, so nothing binds: not the alphabet, nor another model's settings.
-        return resolve([sources[0], Source("", {"text.symbols": ""}), *given] if before == now else given), None
+        unbound: dict[str, object] = {"text.symbols": ""}
+        unbound |= {"model.speakers": []} if "speakers" in stored.get("model", {}) else {}
+        return resolve([sources[0], Source("", unbound), *given] if before == now else given), None
     if before != now:
         raise InputError(
             f"{run.path}: holds a {before[1]} {before[0]}, not a {now[1]} {now[0]}. Leave out --model and --size to"
@@ -66,7 +69,30 @@ def load_on_every_rank(config: RunConfig, source: Path, ranks: Ranks, progress: 
     return dataset
 
 
+def _cover_speakers(config: RunConfig, dataset: Dataset, resuming: bool) -> RunConfig:
+    known = config.vocabulary.speakers
+    if "speakers" not in FAMILIES[config.family].rows:  # a vocoder needs no names to serve them all
+        return config
+    if known and not dataset.speakers:
+        raise InputError(f"{dataset.metadata}: is read as one voice, and this model has speakers. Add --speakers.")
+    if not known and len(dataset.speakers) == 1:
+        raise InputError(
+            f"{dataset.metadata}: has only one speaker. Leave out --speakers, or name each clip's speaker in a column,"
+            " or give each speaker a folder."
+        )
+    added = [name for name in dataset.speakers if name not in known]
+    if added and resuming:
+        raise InputError(
+            f"{dataset.metadata}: has speakers that this run was not built for. To add them, train into another folder"
+            f" with --init and this run:{listing([repr(name) for name in added])}"
+        )
+    if absent := [repr(name) for name in known if name not in dataset.speakers]:
+        log.warning("These speakers have no clips here, so their voices will drift as it trains:%s", listing(absent))
+    return config.changed("model", speakers=(*known, *added))
+
+
 def cover_alphabet(config: RunConfig, dataset: Dataset, resuming: bool) -> RunConfig:
+    """Give the model a row for each of the dataset's symbols and speakers."""
     if not resuming:
         dataset.require_fit()
     unknown = SymbolTable(config.text).unknown(example.spelling for example in dataset.examples)
@@ -75,6 +101,7 @@ def cover_alphabet(config: RunConfig, dataset: Dataset, resuming: bool) -> RunCo
             f"{dataset.metadata}: uses symbols that this run was not built for ({describe(unknown)})."
             " Respell those transcripts, or train into another folder."
         )
+    config = _cover_speakers(config, dataset, resuming)
     innate = set() if resuming else set(FAMILIES[config.family].innate_symbols) - set(config.text.symbols)
     symbols = config.text.symbols + "".join(sorted(innate.union(unknown)))
     return config.changed("text", symbols=symbols, language=dataset.language)

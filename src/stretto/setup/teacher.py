@@ -13,6 +13,7 @@ from stretto.data.cache.spelling import spell
 from stretto.data.cache.store import ArrayStore
 from stretto.data.dataset import Dataset
 from stretto.errors import InputError
+from stretto.models.base import Request
 from stretto.models.families import FAMILIES, names
 from stretto.progress import ProgressLine
 from stretto.setup.configure import RunConfig
@@ -64,24 +65,31 @@ def _tokens(dataset: Dataset, teacher: Trained, progress: bool) -> dict[str, lis
     return tokens
 
 
-def _identity(teacher: Trained, config: RunConfig, tokens: dict[str, list[int]]) -> str:
-    identity = hashlib.sha256(f"{teacher.settings} {teacher.step} {config.audio} {sorted(tokens.items())}".encode())
+def _identity(teacher: Trained, config: RunConfig, tokens: dict[str, list[int]], speakers: dict[str, str]) -> str:
+    # Without the speakers' settings, so that a stored run keeps its fingerprint.
+    settings = " ".join(f"{name}={value!r}" for name, value in teacher.settings if not name.startswith("speaker"))
+    identity = hashlib.sha256(f"{settings} {teacher.step} {config.audio} {sorted(tokens.items())}".encode())
+    identity.update("".join(map(repr, sorted(speakers.items()))).encode())
     for tensor in teacher.model.state_dict().values():
         identity.update(tensor.numpy().tobytes())
     return identity.hexdigest()
 
 
-def _predict(teacher: Trained, tokens: list[int], recorded: Tensor, config: RunConfig) -> Tensor:
+def _predict(teacher: Trained, tokens: list[int], speaker: str | None, recorded: Tensor, config: RunConfig) -> Tensor:
     with torch.inference_mode(), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(len(recorded))  # so that every rank, and a rebuilt cache, gets the same
         recorded = recorded.clamp(*log_mel_range(teacher.audio))
-        predicted = teacher.model.teacher_forced(torch.tensor(tokens), recorded, teacher.step)
+        request = Request(teacher.step, speakers=teacher.speaker_id(speaker))
+        predicted = teacher.model.teacher_forced(torch.tensor(tokens), recorded, request)
     return predicted.clamp(*log_mel_range(teacher.audio, config.audio))
 
 
 def teach(dataset: Dataset, config: RunConfig, teacher: Path, progress: bool = True) -> Dataset:
     """The dataset with the teacher's mels in place of the recordings' own."""
     trained = _load_teacher(teacher, config)
+    if trained.speakers and not dataset.speakers:
+        raise InputError(f"{teacher}: has speakers, and must know whose each clip is. Add --speakers.")
+    speakers = {example.key: example.speaker for example in dataset.examples if trained.speakers}
     tokens = _tokens(dataset, trained, progress)
     lost = [example.id for example in dataset.examples if example.key not in tokens]
     if 2 * len(lost) > len(dataset.examples):
@@ -93,12 +101,12 @@ def teach(dataset: Dataset, config: RunConfig, teacher: Path, progress: bool = T
         log.warning(
             "Skipped %d clips with no transcript that %s can align: %s", len(lost), teacher, ", ".join(lost[:10])
         )
-    identity = _identity(trained, config, tokens)
+    identity = _identity(trained, config, tokens, speakers)
     store = ArrayStore(dataset_folder(dataset.metadata) / f"taught-{identity[:12]}", config.audio.mel_bands)
     with store, ProgressLine(progress) as line:  # one rank at a time, so the others find the work done
         missing = [key for key in tokens if key not in store]
         for done, key in enumerate(missing, 1):
-            predicted = _predict(trained, tokens[key], torch.tensor(dataset.mels[key]), config)
+            predicted = _predict(trained, tokens[key], speakers.get(key), torch.tensor(dataset.mels[key]), config)
             store.add(key, predicted.numpy(), dataset.mels.facts(key))
             line.update(done / len(missing), f"predicting the mels of clip {done}/{len(missing)}")
     log.info("Training on the mels that %s predicts at its step %d.", teacher, trained.step)

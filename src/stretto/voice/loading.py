@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import torch
+from torch import Tensor
 
 from stretto.audio.settings import AudioSettings
+from stretto.display import listing
 from stretto.errors import InputError
 from stretto.models.base import Model, ModelSettings
 from stretto.models.families import FAMILIES
@@ -21,6 +25,8 @@ from stretto.text.lexicon import with_lexicon_read
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import SymbolTable
 
+_SPEAKERS_SHOWN = 200
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -33,6 +39,23 @@ class Trained:
     step: int
     checkpoint: Checkpoint
     vocoder: "Trained | None" = None  # that came in the same file
+
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        return self.settings.speaker_names()
+
+    def speaker_id(self, name: str | None) -> Tensor | None:
+        """As a `Request` takes it. No name means the first speaker."""
+        if name is None:
+            return torch.tensor([0]) if self.speakers else None
+        if not self.speakers:
+            raise InputError(f"{self.path}: has one voice and no speakers' names. Leave out --speaker.")
+        # A name that came from a folder on a Mac is decomposed, and one that is typed is not.
+        spelt = [normalize("NFC", each) for each in self.speakers]
+        if normalize("NFC", name) not in spelt:
+            known = listing([repr(each) for each in self.speakers], _SPEAKERS_SHOWN)
+            raise InputError(f"{self.path}: has no speaker {name!r}. Choose one of these:{known}")
+        return torch.tensor([spelt.index(normalize("NFC", name))])
 
 
 def _choose(run: RunFolder, wanted: str | int) -> Checkpoint:
@@ -95,7 +118,7 @@ def _build(path: Path, stored: Mapping[str, Any], checkpoint: Checkpoint, overri
     require_same_fixed(path, checkpoint.state.config, built := layers.build())
     audio, text, settings = built.values()
     with torch.random.fork_rng(devices=[]):
-        model = kind(settings, audio, SymbolTable(text).vocabulary)
+        model = kind(settings, audio, SymbolTable(text).vocabulary._replace(speakers=settings.speaker_names()))
     checkpoint.load_weights("model", model)
     return Trained(path, family, model.eval(), audio, text, settings, checkpoint.state.step, checkpoint)
 
@@ -109,6 +132,8 @@ def load_trained(path: Path, wanted: str | int, overrides: Mapping[str, Any]) ->
 def held_out_clips(trained: Trained) -> list[HeldOutClip]:
     """A voice file keeps their sentences, but not their recordings."""
     if is_voice_file(trained.path):
-        return [HeldOutClip(id="", text=text, audio="") for text in voice_file.read_voice_file(trained.path).held_out]
+        contents = voice_file.read_voice_file(trained.path)
+        lines = zip_longest(contents.held_out, contents.held_out_speakers, fillvalue="")
+        return [HeldOutClip(id="", text=text, audio="", speaker=speaker) for text, speaker in lines]
     listed = RunFolder(trained.path).held_out
     return read_held_out(listed) if listed.exists() else []

@@ -5,7 +5,7 @@ import io
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -84,6 +84,11 @@ class Voice:
     def sample_rate(self) -> int:
         return self._trained.audio.sample_rate
 
+    @property
+    def speakers(self) -> tuple[str, ...]:
+        """The names that `speaker` may have. Without it, the first speaks."""
+        return self._trained.speakers
+
     def speak(
         self,
         text: str,
@@ -92,11 +97,12 @@ class Voice:
         speed: float | None = None,
         noise: float | None = None,
         pitch: float | None = None,
+        speaker: str | None = None,
     ) -> Speech:
         """The same text and seed give the same audio, in any thread. A control that is None keeps the voice's value."""
-        controls, pieces = self._controls(speed=speed, noise=noise, pitch=pitch), []
+        request, pieces = self._request(speaker, speed=speed, noise=noise, pitch=pitch), []
         for sentence in read_sentences(text, self._trained.text):
-            pieces += [self._silence(_PAUSE_SECONDS), self._say(sentence, seed, controls)]
+            pieces += [self._silence(_PAUSE_SECONDS), self._say(sentence, seed, request)]
         return self._speech(pieces[1:])
 
     def stream(
@@ -107,13 +113,17 @@ class Voice:
         speed: float | None = None,
         noise: float | None = None,
         pitch: float | None = None,
+        speaker: str | None = None,
     ) -> Iterator[Speech]:
         """Yield each sentence as soon as it is made, with the pause before it. The text may be of any length.
 
         It may also come in pieces, which are joined as they are. A sentence that cannot be said is left out with a
         warning, unless none can.
         """
-        controls, settings = self._controls(speed=speed, noise=noise, pitch=pitch), self._trained.text
+        return self._stream(text, seed, self._request(speaker, speed=speed, noise=noise, pitch=pitch))
+
+    def _stream(self, text: str | Iterable[str], seed: int, request: Request) -> Iterator[Speech]:
+        settings = self._trained.text
         pause, refusals = None, list[InputError]()
         for written, after_paragraph in sentences_as_they_come([text] if isinstance(text, str) else text, settings):
             if after_paragraph and pause is not None:
@@ -126,18 +136,19 @@ class Voice:
             while refusals and (sentences or pause is not None):
                 log.warning("Left out a sentence. %s", refusals.pop(0))
             for sentence in sentences:
-                yield self._speech([self._silence(pause or 0), self._say(sentence, seed, controls)])
+                yield self._speech([self._silence(pause or 0), self._say(sentence, seed, request)])
                 pause = _PAUSE_SECONDS
         if pause is None:
             raise refusals[0] if refusals else InputError("The text is empty. Give some words to speak.")
 
-    def _controls(self, **given: float | None) -> dict[str, float]:
+    def _request(self, speaker: str | None, **given: float | None) -> Request:
         trained, chosen = self._trained, {name: value for name, value in given.items() if value is not None}
         require_controls(trained.path, trained.family, chosen)
         layers = Layers({"model": type(trained.settings)})
         layers.add({"model": trained.settings.model_dump() | chosen}, "the call")
         checked = layers.build()["model"]
-        return {name: getattr(checked, name) for name in chosen}
+        controls = {name: getattr(checked, name) for name in chosen}
+        return Request(trained.step, controls=controls, speakers=trained.speaker_id(speaker))
 
     def _silence(self, seconds: float) -> Samples:
         return np.zeros(round(seconds * self.sample_rate), np.float32)
@@ -148,10 +159,10 @@ class Voice:
         return Speech(samples, self.sample_rate)
 
     @torch.inference_mode()
-    def _say(self, sentence: Sentence, seed: int, controls: Mapping[str, float]) -> Samples:
+    def _say(self, sentence: Sentence, seed: int, request: Request) -> Samples:
         audio, generator = self._trained.audio, torch.Generator().manual_seed(seed % 2**63)
         tokens = torch.tensor(self._symbols.encode(sentence.symbols))
-        spoken = self._model.synthesise(tokens, Request(self._trained.step, None, controls, generator))
+        spoken = self._model.synthesise(tokens, replace(request, generator=generator))
         if spoken.cut_off:
             log.warning(
                 "The decoder did not stop on %r, and was cut off at %.1f s. Train for longer, or try"

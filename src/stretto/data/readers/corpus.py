@@ -22,8 +22,10 @@ _USUAL_NAMES = (
     *(f"metadata.{suffix}" for suffix in ("csv", "tsv", "jsonl", "json", "txt")),
     *("etc/txt.done.data", "txt.done.data", "validated.tsv", "manifest.jsonl", "manifest.json"),
 )
-_LIST_SUFFIXES = (".csv", ".tsv", ".psv", ".txt", ".json", ".jsonl", ".ndjson", ".list", ".lst", ".data")
-_LIST_SUFFIXES += (".trn", ".transcription")
+_LIST_SUFFIXES = (
+    *(".csv", ".tsv", ".psv", ".txt", ".json", ".jsonl", ".ndjson"),
+    *(".list", ".lst", ".data", ".trn", ".transcription"),
+)
 _LIST_NAMES = ("text", "PROMPTS")  # Kaldi's and VoxForge's
 _SHEET_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".arrow")
 _LISTS_TRIED = 30

@@ -6,6 +6,7 @@ from stretto.errors import InputError
 from stretto.formats.coqui.audio import translate_audio
 from stretto.formats.coqui.glow_tts import translate_glow_tts
 from stretto.formats.coqui.mb_melgan import translate_mb_melgan
+from stretto.formats.coqui.speakers import translate_speakers
 from stretto.formats.coqui.tacotrons import translate_tacotron
 from stretto.formats.coqui.text import translate_text
 from stretto.formats.coqui.training import translate_clips, translate_run
@@ -79,6 +80,7 @@ def translate_coqui(key_map: KeyMap, checkpoint: CoquiCheckpoint | None) -> tupl
         translate_mb_melgan(key_map, version)
         return version.value, []
     translate_clips(key_map)
+    translate_speakers(key_map, checkpoint)
     vocabulary = translate_text(key_map, version, checkpoint)
     if family == "glow-tts":
         translate_glow_tts(key_map, version)

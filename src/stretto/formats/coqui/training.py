@@ -1,4 +1,4 @@
-"""What every model's config has: the run's length and logging, the clips, and the speakers."""
+"""What every model's config has: the run's length and logging, and the clips."""
 
 import math
 
@@ -21,10 +21,6 @@ _UNNEEDED = {
     "--init gives the starting weights, and lists what starts fresh": "reinit_layers restore_path continue_path",
     "this model uses no pitch or energy": "compute_f0 compute_energy f0_cache_path energy_cache_path",
 }
-_ONE_SPEAKER = (
-    "speakers speakers_file languages language_ids_file speaker_embedding_dim d_vector_file d_vector_dim c_in_channels"
-    " external_speaker_embedding_file num_speakers _supports_cloning"
-)
 
 
 def translate_run(key_map: KeyMap) -> None:
@@ -94,10 +90,3 @@ def translate_clips(key_map: KeyMap) -> None:
     for kind in ("speaker", "language", "length"):
         key_map.expect(f"use_{kind}_weighted_sampler", False, "each clip is seen once an epoch", changes_model=False)
         key_map.unneeded("each clip is seen once an epoch", f"{kind}_weighted_sampler_alpha")
-    one_speaker = "a voice has one speaker; choose theirs with --set data.speaker=NAME"
-    for key in ("use_speaker_embedding", "use_d_vector_file", "use_external_speaker_embedding_file"):
-        key_map.expect(key, False, one_speaker)
-    if key_map.integer("num_speakers", 1) > 1:
-        key_map.unsupported(one_speaker, "num_speakers", changes_model=True)
-    key_map.expect("use_language_embedding", False, "a voice has one language")
-    key_map.unneeded("a voice has one speaker", *_ONE_SPEAKER.split())

@@ -13,6 +13,7 @@ from stretto.models.attention.settings import AttentionModelSettings
 from stretto.models.base import ExportGraph, Model, Output, Request
 from stretto.models.layers import Prenet
 from stretto.models.scaler import FeatureScaler
+from stretto.models.speakers import speaker_offsets
 from stretto.ops.common.ragged import length_mask
 from stretto.ops.tacotron2_decoder.module import Decoder
 from stretto.ops.tacotron_decoder.module import GruDecoder
@@ -30,7 +31,7 @@ class Prediction(NamedTuple):
 
 class AttentionModel(Model):
     takes, gives = "text", "mels"
-    rows: ClassVar = {"symbols": ("embedding.weight",)}
+    rows: ClassVar = {"symbols": ("embedding.weight",), "speakers": ("speakers.weight",)}
     prenet: Prenet
     decoder: Decoder | GruDecoder
 
@@ -38,6 +39,19 @@ class AttentionModel(Model):
         super().__init__(settings, audio, vocabulary)
         self.settings, self.bands = settings, audio.mel_bands
         self.scaler = FeatureScaler(audio.mel_bands, settings)
+
+    def build_speakers(self, encoded_size: int) -> int:
+        """Returns the width of the memory that the decoder attends to."""
+        count, joined = len(self.settings.speakers), self.settings.speaker_size
+        self.speakers = speaker_offsets(count, joined or encoded_size)
+        return encoded_size + (joined if count else 0)
+
+    def memory(self, tokens: Tensor, token_counts: Tensor, speakers: Tensor | None) -> Tensor:
+        encoded = self.encode(tokens, token_counts)
+        if self.speakers is None:
+            return encoded
+        vectors = (self.speakers(speakers)[:, None] * length_mask(token_counts, tokens.shape[1])[..., None]).to(encoded)
+        return torch.cat([encoded, vectors], 2) if self.settings.speaker_size else encoded + vectors
 
     @abstractmethod
     def encode(self, tokens: Tensor, token_counts: Tensor) -> Tensor: ...
@@ -56,12 +70,20 @@ class AttentionModel(Model):
         starts = (first_step * r + max(lags) - lag for lag in lags)
         return torch.cat([padded[:, start::r][:, :steps] for start in starts], 2)
 
-    def forward(self, tokens: Tensor, token_counts: Tensor, mels: Tensor, frame_counts: Tensor, r: int) -> Prediction:
+    def forward(
+        self,
+        tokens: Tensor,
+        token_counts: Tensor,
+        mels: Tensor,
+        frame_counts: Tensor,
+        r: int,
+        speakers: Tensor | None = None,
+    ) -> Prediction:
         """Teacher-forced prediction of scaled `mels` (batch, frames, mel bands)."""
         frames = mels.shape[1]
         steps, step_counts = -(-frames // r), (frame_counts + r - 1) // r
         inputs = self.prenet(self._frames_seen(mels, r, 0, steps), length_mask(step_counts, steps))
-        decoded = self.decoder(inputs, step_counts, self.encode(tokens, token_counts), token_counts)
+        decoded = self.decoder(inputs, step_counts, self.memory(tokens, token_counts, speakers), token_counts)
         coarse = decoded.frames[..., : r * self.bands].reshape(-1, steps * r, self.bands)[:, :frames]
         coarse = coarse * length_mask(frame_counts, frames)[..., None]
         return Prediction(coarse, self.refine(coarse, frame_counts), decoded.stop_logits, decoded.alignments)
@@ -72,7 +94,7 @@ class AttentionModel(Model):
             settings.r_after(request.trained_steps),
             request.max_frames or settings.max_frames_per_token * len(tokens),
         )
-        memory = self.encode(tokens[None], tokens.new_tensor([len(tokens)]))
+        memory = self.memory(tokens[None], tokens.new_tensor([len(tokens)]), request.speakers)
         keys, state = cell.attention.keys(memory), cell.start(memory)
         positions = torch.arange(len(tokens), device=tokens.device)[None]
         visible, one_step = positions >= 0, positions[:, :1] == 0
@@ -90,9 +112,11 @@ class AttentionModel(Model):
         refined = self.refine(coarse, tokens.new_tensor([coarse.shape[1]]))
         return self.output(coarse[0], refined[0])._replace(cut_off=not stopped)
 
-    def teacher_forced(self, tokens: Tensor, recorded: Tensor, trained_steps: int) -> Tensor:
-        r, mels = self.settings.r_after(trained_steps), self.scaler(recorded[None])
-        prediction = self(tokens[None], torch.tensor([len(tokens)]), mels, torch.tensor([len(recorded)]), r)
+    def teacher_forced(self, tokens: Tensor, recorded: Tensor, request: Request) -> Tensor:
+        r, mels = self.settings.r_after(request.trained_steps), self.scaler(recorded[None])
+        prediction = self(
+            tokens[None], torch.tensor([len(tokens)]), mels, torch.tensor([len(recorded)]), r, request.speakers
+        )
         return self.output(prediction.coarse[0], prediction.refined[0]).mels
 
     def export_graph(self, log_mel_range: tuple[float, float]) -> ExportGraph:

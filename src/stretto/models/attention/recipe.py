@@ -107,7 +107,7 @@ class AttentionRecipe(Recipe):
     def _predict(self, batch: Batch, frame_counts: Tensor, r: int) -> tuple[Prediction, Tensor]:
         target = self.model.scaler(batch.mels)
         with self.parts["model"].autocast():
-            prediction = self.model(batch.tokens, batch.token_counts, target, frame_counts, r)
+            prediction = self.model(batch.tokens, batch.token_counts, target, frame_counts, r, batch.speaker_ids)
         return Prediction(*map(widened, prediction)), target
 
     def counts(self, lengths: Lengths, phase: int) -> dict[str, int]:

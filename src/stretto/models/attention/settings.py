@@ -5,15 +5,19 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from stretto.models.scaler import ScaledModelSettings
 from stretto.models.sizes import Kernel, Rate, Width
+from stretto.models.speakers import SpeakerSettings
 from stretto.ops.attention.reference import AttentionOptions
 
 Reduction = Annotated[int, Field(ge=1, le=64)]
 _LARGEST_R_SUGGESTED = 4
 
 
-class AttentionModelSettings(ScaledModelSettings):
+class AttentionModelSettings(SpeakerSettings, ScaledModelSettings):
     """What both Tacotrons have."""
 
+    speaker_size: int = Field(
+        0, ge=0, le=8192, description="Width of a speaker's vector, joined to the encoder's output; 0 adds it instead."
+    )
     r: Reduction = Field(1, description="Frames predicted at each decoder step.")
     r_schedule: tuple[tuple[NonNegativeInt, Reduction], ...] = Field(
         (), description="Pairs of [step, r]: r changes once that many steps are done."

@@ -1,4 +1,7 @@
-"""The text side. Sequences are (batch, tokens, channels); `real` is (batch, tokens, 1), 1 or 0."""
+"""The text side. Sequences are (batch, tokens, channels); `real` is (batch, tokens, 1), 1 or 0.
+
+`speaker` is each clip's speaker as a vector (batch, 1, encoder size), or None in a voice with no names.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -81,16 +84,20 @@ class ConvPrenet(nn.Module):
 
 
 class DurationPredictor(nn.Module):
-    def __init__(self, inputs: int, size: int, dropout: float) -> None:
+    def __init__(self, inputs: int, size: int, dropout: float, has_speakers: bool) -> None:
         super().__init__()
         self.convs = nn.ModuleList([SequenceConv(inputs, size, 3), SequenceConv(size, size, 3)])
         self.norms = nn.ModuleList(_layer_norm(size) for _ in range(2))
         self.dropout, self.output = Dropout(dropout), Dense(size, 1)
+        self.speaker = zeroed(SequenceConv(inputs, size, 3, bias=False)) if has_speakers else None
 
-    def forward(self, x: Tensor, real: Tensor) -> Tensor:
+    def forward(self, x: Tensor, real: Tensor, speaker: Tensor | None) -> Tensor:
         """log(1 + frames) for each token, (batch, tokens)."""
         for conv, norm in zip(self.convs, self.norms, strict=True):
-            x = self.dropout(lowered(norm(torch.relu(widened(conv(x)))) * real))
+            x = conv(x)
+            if self.speaker is not None and speaker is not None and conv is self.convs[0]:
+                x = x + self.speaker(lowered(speaker * real))
+            x = self.dropout(lowered(norm(torch.relu(widened(x))) * real))
         return (self.output(x) * real).squeeze(2)
 
 
@@ -104,13 +111,17 @@ class TextEncoder(nn.Module):
         self.layers = nn.ModuleList([*prenet, *(TransformerLayer(settings) for _ in range(settings.encoder_layers))])
         self.mean = Dense(size, bands)
         self.log_deviation = None if settings.mean_only else zeroed(Dense(size, bands))
-        self.durations = DurationPredictor(size, settings.duration_size, settings.duration_dropout)
+        self.durations = DurationPredictor(
+            size, settings.duration_size, settings.duration_dropout, bool(settings.speakers)
+        )
 
-    def forward(self, tokens: Tensor, real: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
+    def forward(
+        self, tokens: Tensor, real: Tensor, speaker: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None, Tensor]:
         """Each token's mean and log deviation (batch, tokens, bands), and its log(1 + frames)."""
         x = self.embedding(tokens) * (self.embedding.embedding_dim**0.5 * real)
         for layer in self.layers:
             x = layer(x, real)
         x = lowered(x)
         log_deviation = None if self.log_deviation is None else widened(self.log_deviation(x))
-        return widened(self.mean(x)), log_deviation, self.durations(x.detach(), real)
+        return widened(self.mean(x)), log_deviation, self.durations(x.detach(), real, speaker)

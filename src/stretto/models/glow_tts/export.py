@@ -35,11 +35,12 @@ class GlowTtsGraph(ExportGraph):
             if isinstance(mixing := getattr(module, "mixing", None), FlowMixing):
                 module.mixing = _Unmixing(mixing)
 
-    def forward(self, tokens: Tensor, speed: Tensor, noise: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, speed: Tensor, noise: Tensor, speakers: Tensor | None = None) -> Tensor:
         model, squeeze = self.model, self.model.settings.squeeze
-        mean, log_deviation, log_durations = model.encode(tokens)
+        mean, log_deviation, log_durations = model.encode(tokens, speakers)
         ends = token_ends(log_durations[0], speed, model.settings)
         # The tracer cannot see this length, and must be told that it is whole positions of the flow.
         positions = cast(int, (ends[-1] // squeeze).item())
         torch._check(positions >= 1)
-        return model.decode(draw_latents(mean, log_deviation, ends, noise, positions * squeeze)).clamp(*self.bounds)
+        latents = draw_latents(mean, log_deviation, ends, noise, positions * squeeze)
+        return model.decode(latents, speakers).clamp(*self.bounds)

@@ -1,6 +1,7 @@
 """The invertible decoder. Sequences are (batch, positions, channels); `real` is (batch, positions, 1), 1 or 0.
 
-Values at padding mean nothing. They are masked wherever they could reach a real position or a sum.
+Values at padding mean nothing. They are masked wherever they could reach a real position or a sum. `speaker` is each
+clip's speaker as a vector (batch, 1, encoder size), or None in a voice with no names.
 """
 
 import torch
@@ -33,15 +34,22 @@ class Coupling(nn.Module):
         self.branches = nn.ModuleList(weight_norm(Dense(size, 2 * size)) for _ in range(layers - 1))
         self.last_skip = weight_norm(Dense(size, size))
         self.end = zeroed(Dense(size, channels))
+        self.speaker = zeroed(Dense(settings.encoder_size, layers * 2 * size)) if settings.speakers else None
 
-    def forward(self, first_half: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, first_half: Tensor, real: Tensor, speaker: Tensor | None) -> tuple[Tensor, Tensor]:
         inner_real = lowered(real)
+        offsets = None if self.speaker is None else self.speaker(speaker).chunk(len(self.convs), 2)
+
+        def gated(x: Tensor, depth: int) -> Tensor:
+            x = self.convs[depth](x)
+            return self.gate(x if offsets is None else x + offsets[depth])
+
         x, skips = self.start(first_half) * inner_real, []
-        for conv, branch in zip(self.convs, self.branches, strict=False):
-            residual, skip = branch(self.gate(conv(x))).chunk(2, 2)
+        for depth, branch in enumerate(self.branches):
+            residual, skip = branch(gated(x, depth)).chunk(2, 2)
             x = torch.addcmul(x, residual, inner_real)
             skips.append(skip)
-        shift, log_scale = widened(self.end(sum(skips, self.last_skip(self.gate(self.convs[-1](x)))))).chunk(2, 2)
+        shift, log_scale = widened(self.end(sum(skips, self.last_skip(gated(x, -1))))).chunk(2, 2)
         if self.sigmoid_scale:
             log_scale = torch.log(1e-6 + torch.sigmoid(log_scale + 2))
         return shift, log_scale * real
@@ -53,17 +61,17 @@ class FlowBlock(nn.Module):
         self.mixing = FlowMixing(channels, settings.mixing_group)
         self.coupling = Coupling(settings, channels)
 
-    def forward(self, x: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, real: Tensor, speaker: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The mapped x, and the log-determinant summed over the batch."""
         x, per_position = self.mixing(x)
         first, second = x.chunk(2, 2)
-        shift, log_scale = self.coupling(first, real)
+        shift, log_scale = self.coupling(first, real, speaker)
         x = torch.cat([first, torch.addcmul(shift, second, log_scale.exp())], 2)
         return x, per_position * real.sum() + log_scale.sum()
 
-    def inverse(self, z: Tensor, real: Tensor) -> Tensor:
+    def inverse(self, z: Tensor, real: Tensor, speaker: Tensor | None = None) -> Tensor:
         first, second = z.chunk(2, 2)
-        shift, log_scale = self.coupling(first, real)
+        shift, log_scale = self.coupling(first, real, speaker)
         return self.mixing.inverse(torch.cat([first, (second - shift) * torch.exp(-log_scale)], 2))
 
 
@@ -79,26 +87,26 @@ class Flow(nn.Module):
         real = mask[:, :: self.squeeze, None].to(x.dtype)
         return x.unflatten(1, (-1, self.squeeze)).flatten(2) * real, real
 
-    def forward(self, mels: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, mels: Tensor, mask: Tensor, speaker: Tensor | None = None) -> tuple[Tensor, Tensor]:
         x, real = self._squeezed(mels, mask)
         total = x.new_zeros(())
         for block in self.blocks:
-            x, log_determinant = block(x, real)
+            x, log_determinant = block(x, real, speaker)
             total = total + log_determinant
         return x.view(mels.shape), total
 
-    def inverse(self, latents: Tensor, mask: Tensor) -> Tensor:
+    def inverse(self, latents: Tensor, mask: Tensor, speaker: Tensor | None = None) -> Tensor:
         z, real = self._squeezed(latents, mask)
         for block in list(self.blocks)[::-1]:
             assert isinstance(block, FlowBlock)
-            z = block.inverse(z, real)
+            z = block.inverse(z, real, speaker)
         return z.reshape(latents.shape)
 
     @torch.no_grad()
-    def fit(self, mels: Tensor, mask: Tensor) -> None:
+    def fit(self, mels: Tensor, mask: Tensor, speaker: Tensor | None = None) -> None:
         """Data-dependent initialisation, block by block."""
         x, real = self._squeezed(mels, mask)
         for block in self.blocks:
             assert isinstance(block, FlowBlock)
             block.mixing.fit(x[real.squeeze(2) > 0])
-            x, _ = block(x, real)
+            x, _ = block(x, real, speaker)

@@ -2,7 +2,8 @@ import math
 from typing import Any, ClassVar, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from stretto.audio.settings import AudioSettings
 from stretto.models.base import ExportGraph, Model, Output, Request
@@ -39,7 +40,10 @@ def _log_likelihoods(latents: Tensor, mean: Tensor, log_deviation: Tensor | None
 class GlowTts(Model):
     settings_type = GlowTtsSettings
     takes, gives, controls = "text", "mels", ("speed", "noise")
-    rows: ClassVar = {"symbols": ("encoder.embedding.weight", "symbol_means.sums", "symbol_means.frames")}
+    rows: ClassVar = {
+        "symbols": ("encoder.embedding.weight", "symbol_means.sums", "symbol_means.frames"),
+        "speakers": ("speakers.weight",),
+    }
 
     def __init__(self, settings: GlowTtsSettings, audio: AudioSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, audio, vocabulary)
@@ -49,6 +53,9 @@ class GlowTts(Model):
         self.flow = Flow(settings, audio.mel_bands)
         self.symbol_means = SymbolMeans(symbols, audio.mel_bands)
         self.search = AlignmentSearch()
+        self.speakers = nn.Embedding(len(settings.speakers), settings.encoder_size) if settings.speakers else None
+        if self.speakers is not None:
+            nn.init.uniform_(self.speakers.weight, -0.1, 0.1)
 
     @staticmethod
     def recipe_type() -> Any:
@@ -56,21 +63,36 @@ class GlowTts(Model):
 
         return GlowTtsRecipe
 
+    def speaker(self, speakers: Tensor | None) -> Tensor | None:
+        """Ids (batch,) as unit vectors (batch, 1, encoder size)."""
+        return None if self.speakers is None else F.normalize(self.speakers(speakers), dim=1)[:, None]
+
     def whole_positions(self, mels: Tensor, frame_counts: Tensor) -> tuple[Tensor, Tensor]:
         """Scaled mels and their counts, without the last frames that do not fill a position of the flow."""
         squeeze = self.settings.squeeze
         return self.scaler(mels[:, : mels.shape[1] // squeeze * squeeze]), frame_counts // squeeze * squeeze
 
     def forward(
-        self, tokens: Tensor, token_counts: Tensor, mels: Tensor, frame_counts: Tensor, flat_start: bool
+        self,
+        tokens: Tensor,
+        token_counts: Tensor,
+        mels: Tensor,
+        frame_counts: Tensor,
+        flat_start: bool,
+        speakers: Tensor | None = None,
     ) -> Fit:
         """With `flat_start`, the alignment comes from the symbols' means instead of the model's own likelihood."""
         mels, frame_counts = self.whole_positions(mels, frame_counts)
         bands, mask = mels.shape[2], length_mask(frame_counts, mels.shape[1])
         real_tokens = length_mask(token_counts, tokens.shape[1])[..., None].to(mels.dtype)
-        mean, log_deviation, log_durations = self.encoder(tokens, real_tokens)
-        latents, log_determinant = self.flow(mels, mask)
+        speaker = self.speaker(speakers)
+        mean, log_deviation, log_durations = self.encoder(tokens, real_tokens, speaker)
+        latents, log_determinant = self.flow(mels, mask, speaker)
         with torch.no_grad(), tf32(False):
+            if (
+                flat_start and speaker is not None
+            ):  # less its mean, a clip's spectrum says more of what is said than who says it
+                mels = mels - (mels * mask[..., None]).sum(1, keepdim=True) / frame_counts[:, None, None]
             if flat_start:
                 scores = self.symbol_means.scores(tokens, token_counts, mels, frame_counts)
             else:
@@ -90,24 +112,30 @@ class GlowTts(Model):
         nats = ((cost.sum(2) * mask).sum() - log_determinant) / (frame_counts.sum() * bands)
         return Fit(nats + 0.5 * math.log(2 * math.pi), log_durations, durations)
 
-    def encode(self, tokens: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
+    def encode(self, tokens: Tensor, speakers: Tensor | None) -> tuple[Tensor, Tensor | None, Tensor]:
         """One sentence (1, tokens), with no padding."""
-        return self.encoder(tokens, torch.ones_like(tokens, dtype=self.scaler.mean.dtype)[..., None])
+        return self.encoder(
+            tokens, torch.ones_like(tokens, dtype=self.scaler.mean.dtype)[..., None], self.speaker(speakers)
+        )
 
-    def decode(self, latents: Tensor) -> Tensor:
-        return self.scaler.restore(self.flow.inverse(latents, torch.ones_like(latents[..., 0], dtype=torch.bool)))
+    def decode(self, latents: Tensor, speakers: Tensor | None) -> Tensor:
+        mask = torch.ones_like(latents[..., 0], dtype=torch.bool)
+        return self.scaler.restore(self.flow.inverse(latents, mask, self.speaker(speakers)))
 
     def synthesise(self, source: Tensor, request: Request) -> Output:
-        mean, log_deviation, log_durations = self.encode(source[None])
+        mean, log_deviation, log_durations = self.encode(source[None], request.speakers)
         speed, noise = (request.control(name, self.settings) for name in self.controls)
         ends = token_ends(log_durations[0], speed, self.settings)
-        return Output(self.decode(draw_latents(mean, log_deviation, ends, noise, generator=request.generator))[0])
+        latents = draw_latents(mean, log_deviation, ends, noise, generator=request.generator)
+        return Output(self.decode(latents, request.speakers)[0])
 
-    def teacher_forced(self, tokens: Tensor, recorded: Tensor, trained_steps: int) -> Tensor:
+    def teacher_forced(self, tokens: Tensor, recorded: Tensor, request: Request) -> Tensor:
         """It speaks as usual, but with the durations that alignment search finds in the recording."""
-        fit = self(tokens[None], torch.tensor([len(tokens)]), recorded[None], torch.tensor([len(recorded)]), False)
-        mean, log_deviation, _ = self.encode(tokens[None])
-        made = self.decode(draw_latents(mean, log_deviation, fit.durations[0].long().cumsum(0), self.settings.noise))[0]
+        token_count, frame_count = torch.tensor([len(tokens)]), torch.tensor([len(recorded)])
+        fit = self(tokens[None], token_count, recorded[None], frame_count, False, request.speakers)
+        mean, log_deviation, _ = self.encode(tokens[None], request.speakers)
+        latents = draw_latents(mean, log_deviation, fit.durations[0].long().cumsum(0), self.settings.noise)
+        made = self.decode(latents, request.speakers)[0]
         return torch.cat([made, recorded[len(made) :]])  # the last frames may not fill a position of the flow
 
     def export_graph(self, log_mel_range: tuple[float, float]) -> ExportGraph:

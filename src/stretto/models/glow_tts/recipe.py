@@ -85,7 +85,7 @@ class GlowTtsRecipe(Recipe):
         self.model.scaler.fit(frames)
         batch = source.sample(_CLIPS_FOR_INITIALISATION)
         mels, counts = self.model.whole_positions(batch.mels, batch.frame_counts)
-        self.model.flow.fit(mels, length_mask(counts, mels.shape[1]))
+        self.model.flow.fit(mels, length_mask(counts, mels.shape[1]), self.model.speaker(batch.speaker_ids))
 
     def phase(self, position: Position) -> bool:
         settings = self.settings
@@ -96,14 +96,16 @@ class GlowTtsRecipe(Recipe):
 
     def losses(self, batch: Batch, phase: bool) -> Iterator[tuple[str, Terms]]:
         with self.parts["model"].autocast():
-            fit = self.model(batch.tokens, batch.token_counts, batch.mels, batch.frame_counts, phase)
+            fit = self.model(batch.tokens, batch.token_counts, batch.mels, batch.frame_counts, phase, batch.speaker_ids)
         duration = (widened(fit.log_durations) - fit.durations.log1p()).square().sum() / batch.token_counts.sum()
         yield "model", {"likelihood": fit.negative_log_likelihood, "duration": duration}
 
     def pictures(self, batch: Batch, phase: bool) -> dict[str, Tensor]:
-        fit = self.model(batch.tokens, batch.token_counts, batch.mels, batch.frame_counts, phase)
+        fit = self.model(batch.tokens, batch.token_counts, batch.mels, batch.frame_counts, phase, batch.speaker_ids)
         tokens = int(batch.token_counts[0])
         return {
             "alignment": F.one_hot(torch.repeat_interleave(fit.durations[0, :tokens].long()), tokens),
-            "mel": self.model.synthesise(batch.tokens[0, :tokens], Request()).mels,
+            "mel": self.model.synthesise(
+                batch.tokens[0, :tokens], Request(speakers=batch.map(lambda tensor: tensor[:1]).speaker_ids)
+            ).mels,
         }

@@ -5,9 +5,10 @@ from pydantic import Field, NonNegativeFloat, model_validator
 from stretto.audio.settings import AudioSettings
 from stretto.models.scaler import ScaledModelSettings
 from stretto.models.sizes import Depth, Kernel, Rate, Width
+from stretto.models.speakers import SpeakerSettings
 
 
-class GlowTtsSettings(ScaledModelSettings):
+class GlowTtsSettings(SpeakerSettings, ScaledModelSettings):
     """The defaults are the published size."""
 
     encoder_size: Width = Field(192, description="Width of the embedding and the transformer.")

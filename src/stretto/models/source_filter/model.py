@@ -12,6 +12,7 @@ from stretto.models.convnext import ConvNeXt
 from stretto.models.layers import normal_like, zeroed
 from stretto.models.source_filter import aligner, phrasing
 from stretto.models.source_filter.settings import SourceFilterSettings
+from stretto.models.speakers import of_speakers, speaker_offsets, with_speaker
 from stretto.models.synthesiser.contrast import Contrast
 from stretto.models.synthesiser.model import Synthesiser, with_hard_voicing
 from stretto.ops.common.mixed_precision import widened
@@ -33,25 +34,34 @@ class Encoded(NamedTuple):
 class SourceFilter(Model):
     settings_type = SourceFilterSettings
     takes, gives, controls = "text", "samples", ("speed", "noise", "pitch")
-    rows: ClassVar = {"symbols": ("embedding.weight", "phrasing.seen", "aligner.sums", "aligner.frames")}
+    rows: ClassVar = {
+        "symbols": ("embedding.weight", "phrasing.seen", "aligner.sums", "aligner.frames"),
+        "speakers": (
+            *(f"{name}.weight" for name in ("encoder_speakers", "decoder_speakers", "synthesiser.speakers")),
+            *("synthesiser.scaler.mean", "synthesiser.scaler.deviation", "contrast.predicted", "contrast.recorded"),
+            *("aligner.mean", "aligner.deviation", "aligner.silence"),
+        ),
+    }
     innate_symbols = phrasing.MARKS
 
     def __init__(self, settings: SourceFilterSettings, audio: AudioSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, audio, vocabulary)
         self.settings, self.frame_rate = settings, audio.sample_rate / audio.hop_length
         size, width, symbols = settings.encoder_size, settings.decoder_size, len(vocabulary.symbols)
+        speakers = len(settings.speakers)
+        self.encoder_speakers, self.decoder_speakers = speaker_offsets(speakers, size), speaker_offsets(speakers, width)
         self.embedding = nn.Embedding(symbols, size)
         self.embedding.weight.data.mul_(0.5)
         self.phrasing, self.place = phrasing.Phrasing(vocabulary), zeroed(Dense(phrasing.FEATURES, size, bias=False))
         self.encoder = ConvNeXt(size, settings.encoder_layers, settings.encoder_kernel, settings.encoder_dropout)
-        self.aligner, self.to_means = aligner.Aligner(symbols, audio.mel_bands), Dense(size, aligner.SIZE)
+        self.aligner, self.to_means = aligner.Aligner(symbols, audio.mel_bands, speakers), Dense(size, aligner.SIZE)
         narrow = settings.prosody_size
         self.prosody = ConvNeXt(narrow, settings.prosody_layers, settings.prosody_kernel, settings.prosody_dropout)
         self.prosody_input, self.to_prosody = Dense(size, narrow), zeroed(Dense(narrow, 2))
         self.to_frames, self.timing = Dense(size, width), Dense(5, width, bias=False)
         self.decoder = ConvNeXt(width, settings.decoder_layers, settings.kernel, settings.decoder_dropout)
         self.to_tracks = zeroed(Dense(width, subframes(audio) * CHANNELS))
-        self.contrast = Contrast()
+        self.contrast = Contrast(speakers)
         self.synthesiser = Synthesiser(settings, audio)
 
     @staticmethod
@@ -60,36 +70,51 @@ class SourceFilter(Model):
 
         return SourceFilterRecipe
 
-    def encode(self, tokens: Tensor, mask: Tensor) -> Encoded:
+    def encode(self, tokens: Tensor, mask: Tensor, speakers: Tensor | None = None) -> Encoded:
         """`mask` is (batch, tokens, 1)."""
         features, rise = self.phrasing(tokens, mask)
         read = tokens if self.training else self.phrasing.trained_tokens(tokens)
-        hidden = self.encoder(self.embedding(read) + self.place(features), mask)
+        hidden = self.encoder(
+            with_speaker(self.embedding(read) + self.place(features), self.encoder_speakers, speakers), mask
+        )
         log_durations, pitch = widened(self.to_prosody(self.prosody(self.prosody_input(hidden), mask))).unbind(2)
         # The network learns its pitch on top of this rise, so a corpus with no questions keeps the rise as it is.
-        rise = rise * self.settings.question_rise * _SEMITONE / self.synthesiser.scaler.deviation[PITCH]
+        deviation = of_speakers(self.synthesiser.scaler.deviation, speakers, 3)[..., PITCH]
+        rise = rise * self.settings.question_rise * _SEMITONE / deviation
         return Encoded(hidden, log_durations + math.log(_USUAL_SECONDS * self.frame_rate), pitch + rise)
 
-    def decode(self, hidden: Tensor, durations: Tensor, pitch: Tensor, path: Tensor, mask: Tensor | None) -> Tensor:
+    def decode(
+        self,
+        hidden: Tensor,
+        durations: Tensor,
+        pitch: Tensor,
+        path: Tensor,
+        mask: Tensor | None,
+        speakers: Tensor | None,
+    ) -> Tensor:
         """Scaled tracks, with the voicing as a logit. `path` (batch, frames) is each frame's token."""
         length, end, pitch = (each.gather(1, path) for each in (durations.clamp(min=1), durations.cumsum(1), pitch))
         left = end - torch.arange(path.shape[1], device=path.device) - 0.5  # frames until the token ends
         timing = torch.stack(
             [1 - 2 * left / length, (-left / 2).exp(), ((left - length) / 2).exp(), length.log() - 1, pitch], 2
         )
-        tokens = self.to_frames(hidden)
+        tokens = with_speaker(self.to_frames(hidden), self.decoder_speakers, speakers)
         x = tokens.gather(1, path[..., None].expand(-1, -1, tokens.shape[2]))
         x = x + self.timing(timing if mask is None else torch.where(mask > 0, timing, 0))
         tracks = widened(self.to_tracks(self.decoder(x, mask))).unflatten(2, (-1, CHANNELS))
         return tracks + F.pad(pitch[..., None, None], (PITCH, CHANNELS - 1))
 
     def tracks(
-        self, tokens: Tensor, speed: Tensor | float, noise: Tensor | float, generator: torch.Generator | None
+        self,
+        tokens: Tensor,
+        speed: Tensor | float,
+        noise: Tensor | float,
+        generator: torch.Generator | None,
+        speakers: Tensor | None = None,
     ) -> Tensor:
         """One sentence's scaled tracks, from (1, tokens). Nothing here branches on a length, so that it exports."""
-        hidden, log_durations, pitch = self.encode(
-            tokens, torch.ones_like(tokens, dtype=self.place.weight.dtype)[..., None]
-        )
+        mask = torch.ones_like(tokens, dtype=self.place.weight.dtype)[..., None]
+        hidden, log_durations, pitch = self.encode(tokens, mask, speakers)
         lengths = (log_durations + noise * _TIMING_SPREAD * normal_like(pitch, generator)).exp()
         drift = F.avg_pool1d(normal_like(pitch, generator)[None], _NOISE_TOKENS, 1, _NOISE_TOKENS // 2)[0]
         pitch = pitch + noise * (_PITCH_SPREAD * _NOISE_TOKENS**0.5) * drift
@@ -103,7 +128,7 @@ class SourceFilter(Model):
         torch._check(frames >= 2)  # the exporter cannot see this length
         path = (torch.arange(frames, device=tokens.device)[:, None] >= ends).sum(1)[None]
         durations = (ends - F.pad(ends, (1, 0))[:, :-1]).to(pitch.dtype)
-        return with_hard_voicing(self.decode(hidden, durations, pitch, path, None))
+        return with_hard_voicing(self.decode(hidden, durations, pitch, path, None, speakers))
 
     def waveform(
         self,
@@ -112,15 +137,17 @@ class SourceFilter(Model):
         noise: Tensor | float,
         pitch: Tensor | float,
         generator: torch.Generator | None = None,
+        speakers: Tensor | None = None,
     ) -> Tensor:
-        tracks = self.tracks(tokens, speed, noise, generator)
-        filters = self.synthesiser.filters(tracks, self.contrast(tracks[..., ENVELOPE], self.settings.sharpness))
+        tracks = self.tracks(tokens, speed, noise, generator, speakers)
+        envelope = self.contrast(tracks[..., ENVELOPE], self.settings.sharpness, speakers)
+        filters = self.synthesiser.filters(tracks, envelope, speakers)
         # Only the pulses move, so the voice keeps its timbre.
         return self.synthesiser(filters._replace(log_hz=filters.log_hz + pitch * _SEMITONE))
 
     def synthesise(self, source: Tensor, request: Request) -> Output:
         speed, noise, pitch = (request.control(name, self.settings) for name in self.controls)
-        return Output(samples=self.waveform(source[None], speed, noise, pitch, request.generator)[0])
+        return Output(samples=self.waveform(source[None], speed, noise, pitch, request.generator, request.speakers)[0])
 
     def export_graph(self, log_mel_range: tuple[float, float]) -> ExportGraph:
         return _Graph(self)
@@ -131,5 +158,7 @@ class _Graph(ExportGraph):
         super().__init__()
         self.model = model
 
-    def forward(self, tokens: Tensor, speed: Tensor, noise: Tensor, pitch: Tensor) -> Tensor:
-        return self.model.waveform(tokens, speed, noise, pitch)
+    def forward(
+        self, tokens: Tensor, speed: Tensor, noise: Tensor, pitch: Tensor, speakers: Tensor | None = None
+    ) -> Tensor:
+        return self.model.waveform(tokens, speed, noise, pitch, None, speakers)

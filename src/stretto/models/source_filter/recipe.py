@@ -114,8 +114,13 @@ class SourceFilterRecipe(Recipe):
         return {"train.flat_start_steps": 100}  # another speaker's means would align this one badly
 
     def initialise(self, source: BatchSource) -> None:
-        self.model.aligner.fit(source.sample_frames())
-        self.model.synthesiser.scaler.fit(real_subframes(source.sample(CLIPS_FOR_STATISTICS)))
+        aligner, scaler = self.model.aligner, self.model.synthesiser.scaler
+        if not self.model.settings.speakers:
+            aligner.fit(source.sample_frames())
+            scaler.fit(real_subframes(source.sample(CLIPS_FOR_STATISTICS)))
+        for speaker, batch in source.sample_of_each_speaker(CLIPS_FOR_STATISTICS):
+            aligner.fit(batch.mels[length_mask(batch.frame_counts, batch.mels.shape[1])], speaker)
+            scaler.fit(real_subframes(batch), speaker)
 
     def phase(self, position: Position) -> bool:
         settings = self.settings
@@ -131,29 +136,29 @@ class SourceFilterRecipe(Recipe):
         }
 
     def _fit(self, batch: Batch, target: Tensor, flat_start: bool) -> _Fit:
-        model, aligner, tokens = self.model, self.model.aligner, batch.tokens
+        model, aligner, tokens, speakers = self.model, self.model.aligner, batch.tokens, batch.speaker_ids
         frames = length_mask(batch.frame_counts, target.shape[1])[..., None].to(target.dtype)
         real = length_mask(batch.token_counts, tokens.shape[1]).to(target.dtype)
         if model.training:
             model.phrasing.learn(tokens, real)
         with self.parts["model"].autocast():
-            hidden, log_durations, pitch = model.encode(tokens, real[..., None])
+            hidden, log_durations, pitch = model.encode(tokens, real[..., None], speakers)
             own_means = widened(model.to_means(hidden))
 
-        cepstra, means = (
-            aligner.cepstra(batch.mels, frames),
-            aligner.symbol_means(tokens) if flat_start else own_means.detach(),
+        cepstra = aligner.cepstra(batch.mels, frames, speakers)
+        means = aligner.symbol_means(tokens) if flat_start else own_means.detach()
+        path = aligner(
+            cepstra, means, model.phrasing.may_pause[tokens], batch.frame_counts, batch.token_counts, speakers
         )
-        path = aligner(cepstra, means, model.phrasing.may_pause[tokens], batch.frame_counts, batch.token_counts)
         chosen = path[..., None].expand_as(cepstra)
         durations = torch.zeros_like(real).scatter_add_(1, path, frames[..., 0])
         lengths = durations.clamp(min=1)
         true_pitch = torch.zeros_like(real).scatter_add_(1, path, target[..., PITCH].mean(2) * frames[..., 0]) / lengths
         with self.parts["model"].autocast():
-            predicted = model.decode(hidden, durations, true_pitch, path, frames)
+            predicted = model.decode(hidden, durations, true_pitch, path, frames, speakers)
         if model.training:
             aligner.learn(cepstra, tokens.gather(1, path), cepstra - means.gather(1, chosen), frames)
-            model.contrast.learn(predicted[:, :, 0, ENVELOPE], target[:, :, 0, ENVELOPE], frames)
+            model.contrast.learn(predicted[:, :, 0, ENVELOPE], target[:, :, 0, ENVELOPE], frames, speakers)
 
         # Poisson's deviance. Its best guess is the mean length, where a loss on the logarithm would hurry the speech.
         timing = log_durations.exp() - lengths - lengths * (log_durations - lengths.log())
@@ -175,13 +180,13 @@ class SourceFilterRecipe(Recipe):
         synthesiser, true = self.model.synthesiser, target[rows, frames]
         with self.parts["model"].autocast():
             filters = synthesiser.filters(
-                with_envelope(true, predicted[rows, frames, :, ENVELOPE]), true[..., ENVELOPE]
+                with_envelope(true, predicted[rows, frames, :, ENVELOPE]), true[..., ENVELOPE], batch.speaker_ids
             )
         recorded = batch.waveforms[:, : target.shape[1] * hop].unflatten(1, (-1, hop))[rows, frames].flatten(1)
         return self.waveform_loss(synthesiser, filters, recorded, wanted <= last, batch.cuts)
 
     def losses(self, batch: Batch, phase: bool) -> Iterator[tuple[str, Terms]]:
-        target = self.model.synthesiser.scaler(batch.tracks)
+        target = self.model.synthesiser.scaler(batch.tracks, batch.speaker_ids)
         fit = self._fit(batch, target, phase)
         yield "model", fit.terms | {"waveform": self._waveform_term(batch, fit.tracks.detach(), target)}
 
@@ -191,8 +196,10 @@ class SourceFilterRecipe(Recipe):
 
     def pictures(self, batch: Batch, phase: bool) -> dict[str, Tensor]:
         frames, tokens = int(batch.frame_counts[0]), int(batch.token_counts[0])
-        path = self._fit(batch, self.model.synthesiser.scaler(batch.tracks), phase).path
-        samples = self.model.synthesise(batch.tokens[0, :tokens], Request()).samples
+        path = self._fit(batch, self.model.synthesiser.scaler(batch.tracks, batch.speaker_ids), phase).path
+        samples = self.model.synthesise(
+            batch.tokens[0, :tokens], Request(speakers=batch.map(lambda tensor: tensor[:1]).speaker_ids)
+        ).samples
         assert samples is not None
         return {
             "alignment": F.one_hot(path[0, :frames], tokens),

@@ -3,10 +3,11 @@ from typing import ClassVar
 from pydantic import Field
 
 from stretto.models.sizes import Depth, Kernel, Rate, Width
+from stretto.models.speakers import SpeakerSettings
 from stretto.models.synthesiser.settings import SynthesiserSettings
 
 
-class SourceFilterSettings(SynthesiserSettings):
+class SourceFilterSettings(SpeakerSettings, SynthesiserSettings):
     encoder_size: Width = Field(256, description="Width of the embedding and the encoder.")
     encoder_layers: Depth = Field(6, description="Blocks of the encoder.")
     encoder_kernel: Kernel = Field(5, description="Length of its convolutions.")
@@ -34,6 +35,8 @@ class SourceFilterSettings(SynthesiserSettings):
     def frames_needed(self, tokens: int) -> int:
         return tokens
 
-    def outdated_weights(self, before: object) -> tuple[str, ...]:
+    def outdated_weights(self, before: SpeakerSettings) -> tuple[str, ...]:
+        if before.speakers:  # each keeps their own, by name
+            return ()
         # With the new speaker's own statistics, the voice is at the right pitch from the first step.
         return ("synthesiser.scaler.", "aligner.mean", "aligner.deviation", "aligner.silence")

@@ -14,6 +14,7 @@ from stretto.audio.settings import AudioSettings
 from stretto.audio.tracks import CHANNELS, ENVELOPE, PITCH, VOICING, subframes
 from stretto.models.convnext import ConvNeXt
 from stretto.models.layers import zeroed
+from stretto.models.speakers import of_speakers, speaker_offsets, with_speaker
 from stretto.models.synthesiser.settings import SynthesiserSettings
 from stretto.ops.common.mixed_precision import tf32, widened
 from stretto.ops.dense.module import Dense
@@ -36,29 +37,33 @@ class Filters(NamedTuple):
 
 
 class TrackScaler(nn.Module):
-    """Puts pitch and envelope in units of their deviations. Voicing stays 0 or 1."""
+    """Puts pitch and envelope in units of their deviations, for each speaker. Voicing stays 0 or 1."""
 
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, speakers: int) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(CHANNELS))
-        self.register_buffer("deviation", torch.ones(CHANNELS))
+        shape = (speakers, CHANNELS) if speakers else (CHANNELS,)
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("deviation", torch.ones(shape))
 
-    def fit(self, tracks: Tensor) -> None:
+    def fit(self, tracks: Tensor, speaker: int = 0) -> None:
         """(subframes, channels)."""
         voiced = tracks[:, VOICING] > 0
         pitch, envelope = tracks[voiced if voiced.any() else ~voiced, PITCH], tracks[:, ENVELOPE]
-        self.mean[PITCH], self.deviation[PITCH] = pitch.mean(), pitch.std(correction=0).clamp(min=0.05)
-        self.mean[ENVELOPE] = envelope.mean(0)
-        self.deviation[ENVELOPE] = envelope.var(0, correction=0).mean().sqrt().clamp(min=0.1)
+        mean, deviation = (each.view(-1, CHANNELS)[speaker] for each in (self.mean, self.deviation))
+        mean[PITCH], deviation[PITCH] = pitch.mean(), pitch.std(correction=0).clamp(min=0.05)
+        mean[ENVELOPE] = envelope.mean(0)
+        deviation[ENVELOPE] = envelope.var(0, correction=0).mean().sqrt().clamp(min=0.1)
 
-    def forward(self, tracks: Tensor) -> Tensor:
-        return (tracks - self.mean) / self.deviation
+    def forward(self, tracks: Tensor, speakers: Tensor | None = None) -> Tensor:
+        mean, deviation = (of_speakers(each, speakers, tracks.ndim) for each in (self.mean, self.deviation))
+        return (tracks - mean) / deviation
 
-    def restore(self, scaled: Tensor) -> Tensor:
-        return scaled * self.deviation + self.mean
+    def restore(self, scaled: Tensor, speakers: Tensor | None = None) -> Tensor:
+        mean, deviation = (of_speakers(each, speakers, scaled.ndim) for each in (self.mean, self.deviation))
+        return scaled * deviation + mean
 
 
 def glottal_phase(log_hz: Tensor, first_phase: Tensor, rate: int, step: int) -> tuple[Tensor, Tensor]:
@@ -87,7 +92,8 @@ class Synthesiser(nn.Module):
         super().__init__()
         self.rate, self.subframes = audio.sample_rate, subframes(audio)
         self.step, size = audio.hop_length // self.subframes, settings.filter_size
-        self.scaler = TrackScaler()
+        speakers = len(settings.speaker_names())
+        self.scaler, self.speakers = TrackScaler(speakers), speaker_offsets(speakers, size)
         self.input = Dense(self.subframes * CHANNELS, size)
         self.network = ConvNeXt(size, settings.filter_layers, settings.kernel)
         self.output = zeroed(Dense(size, self.subframes * 2 * BANDS))
@@ -98,15 +104,16 @@ class Synthesiser(nn.Module):
         self.register_buffer("noise", torch.from_numpy(noise).float(), persistent=False)
         self.register_buffer("breath", torch.linspace(*_BREATH, BANDS), persistent=False)
 
-    def filters(self, scaled: Tensor, envelope: Tensor) -> Filters:
+    def filters(self, scaled: Tensor, envelope: Tensor, speakers: Tensor | None = None) -> Filters:
         """From scaled tracks (rows, frames, subframes, channels), as corrections to a scaled `envelope`.
 
         The network reads only the tracks' own envelope, which is a prediction both in training and in speech. The one
         that it corrects may be sharper: the recording's, or a prediction with its contrast restored.
         """
-        corrections = widened(self.output(self.network(self.input(scaled.flatten(2)))))
+        x = with_speaker(self.input(scaled.flatten(2)), self.speakers, speakers)
+        corrections = widened(self.output(self.network(x)))
         for_pulses, for_noise = corrections.unflatten(2, (self.subframes, -1)).flatten(1, 2).chunk(2, 2)
-        tracks = self.scaler.restore(with_envelope(scaled, envelope)).flatten(1, 2)
+        tracks = self.scaler.restore(with_envelope(scaled, envelope), speakers).flatten(1, 2)
         voicing, envelope = tracks[..., VOICING, None], tracks[..., ENVELOPE]
         pulses = (envelope + for_pulses + (1 - voicing) * _MUTED_PULSES).clamp(2 * LOG_FLOOR, _LOUDEST)
         noise = (envelope + for_noise + voicing * self.breath).clamp(2 * LOG_FLOOR, _LOUDEST)

@@ -37,7 +37,7 @@ class Tacotron(AttentionModel):
         self.decoder = GruDecoder(
             GruDecoderOptions(
                 input_size=settings.prenet_size // 2,
-                memory_size=2 * size,
+                memory_size=self.build_speakers(2 * size),
                 size=settings.decoder_size,
                 output_size=self.bands * settings.max_r,
                 attention=settings.attention_options(),

@@ -38,7 +38,7 @@ class Tacotron2(AttentionModel):
         self.decoder = Decoder(
             DecoderOptions(
                 input_size=settings.prenet_size,
-                memory_size=width,
+                memory_size=self.build_speakers(width),
                 attention_lstm_size=settings.attention_lstm_size,
                 decoder_lstm_size=settings.decoder_lstm_size,
                 output_size=self.bands * settings.max_r,  # a smaller r uses the first frames

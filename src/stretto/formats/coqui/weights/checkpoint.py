@@ -48,7 +48,8 @@ class CoquiCheckpoint:
                 " describes. Give the config that was saved beside it."
             )
 
-    def _rows(self, *names: str) -> tuple[str, int]:
+    def rows(self, *names: str) -> tuple[str, int]:
+        """The first of these matrices that it has, and its rows."""
         for name in names:
             if name in self.tensors and self.tensors[name].ndim == 2:
                 return name, len(self.tensors[name])
@@ -56,10 +57,10 @@ class CoquiCheckpoint:
 
     def embedding_rows(self) -> tuple[str, int]:
         """The embedding's name, and its rows."""
-        return self._rows("embedding.weight", "encoder.emb.weight")
+        return self.rows("embedding.weight", "encoder.emb.weight")
 
     def widest_r(self, bands: int) -> int:
-        name, rows = self._rows("decoder.linear_projection.linear_layer.weight", "decoder.proj_to_mel.weight")
+        name, rows = self.rows("decoder.linear_projection.linear_layer.weight", "decoder.proj_to_mel.weight")
         if bands < 1 or rows % bands:
             raise InputError(
                 f"{self.path}: tensor {name} has {rows} rows, which is no multiple of num_mels ({bands}). Give the"
@@ -68,7 +69,7 @@ class CoquiCheckpoint:
         return rows // bands
 
 
-def _load(path: Path) -> Any:
+def load_plain(path: Path) -> Any:
     try:
         with path.open("rb") as file, torch.serialization.safe_globals(_stand_ins()), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -97,7 +98,7 @@ def _renamed(tensors: Mapping[Any, Any], prefix: str) -> dict[str, Tensor]:
 
 
 def read_checkpoint(path: Path) -> CoquiCheckpoint:
-    saved = _load(path)
+    saved = load_plain(path)
     weights = saved.get("model", saved) if isinstance(saved, Mapping) else None
     if not isinstance(weights, Mapping) or not (tensors := _renamed(weights, "")):
         raise InputError(f"{path}: has no tensors under the key 'model'. Give a checkpoint that Coqui's trainer saved.")

@@ -41,6 +41,7 @@ def fill_parts(
         fill_glow_tts(transfer, model.settings)
     else:
         transfer.embedding("embedding.weight", "embedding.weight", ids, vocabulary)
+        transfer.layer("speakers", "speaker_embedding")
         if isinstance(model, Tacotron):
             fill_tacotron(transfer, model)
         else:

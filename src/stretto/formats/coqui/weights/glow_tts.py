@@ -25,6 +25,9 @@ def _encoder(transfer: Transfer, settings: GlowTtsSettings) -> None:
         transfer.layer(f"{ours}.feed_forward_norm", f"{theirs}.norm_layers_2.{index}", _NORM)
     transfer.layer("encoder.mean", "encoder.proj_m")
     transfer.layer("encoder.log_deviation", "encoder.proj_s")
+    if settings.speakers:
+        halves = ["encoder.durations.convs.0.weight", "encoder.durations.speaker.weight"]
+        transfer.fill_side_by_side(halves, "encoder.duration_predictor.conv_1.weight")
     for index in range(2):
         transfer.layer(f"encoder.durations.convs.{index}", f"encoder.duration_predictor.conv_{index + 1}")
         transfer.layer(f"encoder.durations.norms.{index}", f"encoder.duration_predictor.norm_{index + 1}", _NORM)
@@ -41,8 +44,10 @@ def fill_glow_tts(transfer: Transfer, settings: GlowTtsSettings) -> None:
         transfer.layer(f"{ours}.mixing", norm, {"log_scale": "logs"})
         transfer.layer(f"{ours}.coupling.start", f"{coupling}.start")
         transfer.layer(f"{ours}.coupling.end", f"{coupling}.end")
+        transfer.layer(f"{ours}.coupling.speaker", f"{coupling}.wn.cond_layer")
         for depth in range(settings.flow_layers):
             branch = "last_skip" if depth == settings.flow_layers - 1 else f"branches.{depth}"
             transfer.layer(f"{ours}.coupling.convs.{depth}", f"{coupling}.wn.in_layers.{depth}")
             transfer.layer(f"{ours}.coupling.{branch}", f"{coupling}.wn.res_skip_layers.{depth}")
+    transfer.layer("speakers", "emb_g")
     transfer.keep("symbol_means.")

@@ -47,11 +47,22 @@ class Transfer:
         target = self._unfilled.pop(ours)
         return target.copy_(self.take(theirs, target.shape))
 
+    def fill_side_by_side(self, ours: Sequence[str], theirs: str) -> None:
+        """Coqui's layer reads inputs that are joined, where Stretto has a layer for each."""
+        targets = [self._unfilled.pop(name) for name in ours]
+        pieces = self.take(theirs, torch.cat(targets, 1).shape).split([target.shape[1] for target in targets], 1)
+        for target, piece in zip(targets, pieces, strict=True):
+            target.copy_(piece)
+
     def layer(self, ours: str, theirs: str, renamed: Mapping[str, str] | None = None) -> None:
         """Every tensor under `ours`."""
         if f"{ours}.{_DIRECTION}" in self._unfilled and f"{theirs}.weight" in self._left:  # its weight norm was removed
             weight = self.fill(f"{ours}.{_DIRECTION}", f"{theirs}.weight")
             self._unfilled.pop(f"{ours}.{_LENGTH}").copy_(torch.norm_except_dim(weight))
+        if f"{ours}.weight" in self._unfilled and f"{theirs}.{_DIRECTION}" in self._left:  # only Coqui's has one
+            weight = self.fill(f"{ours}.weight", f"{theirs}.{_DIRECTION}")
+            lengths = torch.norm_except_dim(weight)
+            weight.mul_(self.take(f"{theirs}.{_LENGTH}", lengths.shape) / lengths)
         for name in [name for name in self._unfilled if name.startswith(f"{ours}.")]:
             leaf = name.removeprefix(f"{ours}.")
             self.fill(name, f"{theirs}.{(renamed or {}).get(leaf, leaf)}")
