@@ -1,5 +1,6 @@
 """What the tests' worker processes run. One launch serves many tests, since starting the processes is the cost."""
 
+import io
 import logging
 import time
 from dataclasses import replace
@@ -89,7 +90,8 @@ def drift(ranks):
 def everything(ranks):
     results = {name: two_steps(name, ranks) for name in CASES}
     results |= {"overflow": overflow_on_one_rank(ranks), "drift": drift(ranks), "threads": torch.get_num_threads()}
-    return ranks.all_gather(results)
+    torch.save(results, buffer := io.BytesIO())  # tensors are not plain data
+    return [torch.load(io.BytesIO(bytes.fromhex(each))) for each in ranks.all_gather(buffer.getvalue().hex())]
 
 
 def stall(ranks):

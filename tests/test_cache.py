@@ -1,18 +1,20 @@
 import multiprocessing
 import os
+import random
 import shutil
 import signal
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import soundfile
 
-from corpora import needs_espeak, tone
-from faults import disk_full_at, forked
+from corpora import TEXTS, contents, needs_espeak, tone, write_corpus
+from faults import disk_full_at, flipped, forked
 from stretto import InputError
 from stretto.audio.settings import AudioSettings
-from stretto.data.cache import extraction, hashes, spelling, store
+from stretto.data.cache import extraction, hashes, journal, spelling, store
 from stretto.data.cache.locations import dataset_folder
 from stretto.data.dataset import Needs, check_dataset
 from stretto.data.settings import DataSettings
@@ -111,6 +113,70 @@ def test_a_damaged_cache_is_rebuilt(corpus, cache, pattern, kept, caplog, monkey
     assert pattern != "*.f32" or "damaged" in caplog.text
     monkeypatch.setattr(extraction, "_compute", None)
     assert (mels(load(corpus)), stored_bytes(cache)) == (before, size)
+
+
+def everything(corpus):
+    needs, text = Needs(True, True, True), TextSettings(phonemes="en-us")
+    dataset = check_dataset(corpus, AudioSettings(), text, DataSettings(), needs, lambda _: 1, False)
+    stores = (dataset.mels, dataset.waveforms, dataset.tracks)
+    return [(example, [each[example.key].tobytes() for each in stores]) for example in dataset.examples]
+
+
+@needs_espeak
+def test_a_flipped_bit_anywhere_in_the_cache_is_named_and_mended(tmp_path, cache, caplog, monkeypatch):
+    monkeypatch.setattr(hashes, "_SETTLED_NS", 0)
+    corpus, draws = write_corpus(tmp_path / "corpus", TEXTS[:2]), random.Random(0)
+    expected, whole = everything(corpus), contents(cache)
+    files = sorted(path for path in whole if path.name != "lock")
+    assert len(files) == 8
+    for path in 2 * files:
+        for other in cache.rglob("*.f32"):
+            other.unlink()
+        for other, data in whole.items():
+            other.write_bytes(data)
+        path.write_bytes(flipped(whole[path], draws.randrange(8 * len(whole[path]) - 8)))
+        caplog.clear()
+        assert everything(corpus) == expected
+        assert f"{path} is damaged" in caplog.text
+        caplog.clear()
+        assert (everything(corpus), caplog.text) == (expected, "")
+
+
+def test_an_array_that_cannot_be_rebuilt_where_it_is_read_is_refused_and_can_be_added_again(tmp_path):
+    rows = np.ones((3, 2), np.float32)
+    with store.ArrayStore(tmp_path, 2) as first:
+        first.add("a", rows, {})
+    next(tmp_path.glob("*.f32")).write_bytes(flipped(rows.tobytes(), 50))
+    with pytest.raises(InputError, match="is damaged"):
+        store.ArrayStore(tmp_path, 2)["a"]
+    with store.ArrayStore(tmp_path, 2) as second:
+        assert second.lacks("a")
+        second.add("a", rows, {})
+    assert np.array_equal(store.ArrayStore(tmp_path, 2)["a"], rows)
+
+
+def test_a_warm_read_only_cache_serves_with_an_unusable_or_touched_clip_but_not_with_a_new_one(corpus, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(30, "Read-only file system")
+
+    (corpus / "wavs/c1.wav").write_bytes(b"not audio")
+    before = mels(load(corpus))
+    monkeypatch.setattr(journal.FileLock, "acquire", refuse)  # permissions do not bind root
+    (corpus / "wavs/c2.wav").touch()
+    dataset = load(corpus)
+    assert (mels(dataset), [finding.id for finding in dataset.skipped]) == (before, ["c1"])
+    soundfile.write(corpus / "wavs/c1.wav", tone(0.6, 999), 22050)
+    with pytest.raises(InputError, match="Read-only"):
+        load(corpus)
+
+
+def test_a_clip_far_longer_than_the_rest_is_not_held_out_unless_the_run_is_older(corpus):
+    dataset = load(corpus)
+    (first,) = dataset.split(DataSettings())[1]
+    dataset.examples[dataset.examples.index(first)] = long = replace(first, seconds=600.0)
+    training, held_out = dataset.split(DataSettings())
+    assert (long in training, len(training), len(held_out)) == (True, 7, 1)
+    assert dataset.split(DataSettings(hold_out_long_clips=True))[1] == [long]
 
 
 def test_a_run_outlives_the_deletion_of_the_cache(corpus, cache, expected):

@@ -1,10 +1,13 @@
+import hashlib
 import json
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import soundfile
@@ -99,6 +102,24 @@ def test_the_files_say_what_they_hold_and_nothing_of_this_machine(exported):
     described = json.loads((exported / "vocoder.json").read_text())
     assert (described["inputs"], described["output"], described["audio"]["hop_length"]) == (["log_mel"], "samples", 256)
     assert str(Path(stretto.__file__).parent).encode() not in (exported / "joined.onnx").read_bytes()
+
+
+def test_a_graph_is_never_left_beside_anothers_description(exported, tmp_path, monkeypatch):
+    graphs = {"glow-tts": "voice.onnx", "mb-melgan": "vocoder.onnx"}
+    monkeypatch.setattr("stretto.formats.onnx.trace", lambda trained: onnx.load(exported / graphs[trained.family]))
+    path, described = tmp_path / "a.onnx", tmp_path / "a.json"
+    (tmp_path / "a.tokens.txt").write_text("_ 0\n^ 1\n$ 2\n")  # another tool's
+    for renames in range(3):
+        stretto.export(exported / "voice", path)
+        allowed, replace = iter(range(renames)), Path.replace
+        with monkeypatch.context() as patch, suppress(SystemExit):
+            patch.setattr(
+                Path, "replace", lambda *paths, a=allowed, r=replace: r(*paths) if next(a, -1) >= 0 else sys.exit()
+            )
+            stretto.export(exported / "vocoder", path)
+        assert described.exists() == (renames == 2)
+    assert json.loads(described.read_text())["onnx_sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
+    assert (tmp_path / "a.tokens.txt").exists()
 
 
 def test_refusals(cli, run, exported, tmp_path):

@@ -13,7 +13,6 @@ import pytest
 from corpora import assert_same_checkpoint, rows, training_rows
 from stretto.cli.main import main
 
-STEPS = 80
 SIGNALS = [signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGKILL]
 # Python's audit events mark these moments without a patch to the code: the event, and part of its first path.
 MOMENTS = {
@@ -71,12 +70,12 @@ def train(corpus, cache, tmp_path, monkeypatch):
     """Each command is forked from a fresh process that has done the slow imports."""
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["stretto.jobs.train", "torch.utils.tensorboard", "torch._dynamo", "pytest"])
-    options = ["--size", "tiny", "--steps", STEPS, "--batch-size", 3, "--log-every", 1, "--save-every", 2]
-    options += ["--model", "glow-tts", "--set", "train.keep_checkpoints=1", "--set", "train.validate_every=25"]
+    processes.set_forkserver_preload(["stretto.jobs.train", "torch._dynamo", "pytest"])
+    options = ["--size", "tiny", "--batch-size", 3, "--log-every", 1, "--save-every", 2]
+    options += ["--set", "train.keep_checkpoints=1"]
 
-    def call(run, stop=None):
-        arguments = ["train", corpus, "--out", run, *options]
+    def call(run, more, stop=None):
+        arguments = ["train", corpus, "--out", run, *options, *more]
         process = processes.Process(target=command, args=(arguments, cache, tmp_path / "log", stop))
         process.start()
         process.join(120)
@@ -86,16 +85,21 @@ def train(corpus, cache, tmp_path, monkeypatch):
     return call
 
 
-def test_twenty_signals_change_nothing(train, tmp_path):
+@pytest.mark.parametrize(
+    ("family", "stops", "steps"), [("glow-tts", 20, 100), ("source-filter", 4, 22), ("source-filter-vocoder", 4, 22)]
+)
+def test_signals_change_nothing(train, tmp_path, family, stops, steps):
+    more = ["--model", family, "--steps", steps, "--set", f"train.validate_every={steps // 4}"]
     run, undisturbed = tmp_path / "run", tmp_path / "undisturbed"
-    for stop in plan():
-        assert train(run, stop) in (-stop.signal, 128 + stop.signal), (stop, (tmp_path / "log").read_text()[-2000:])
+    for stop in plan()[:stops]:
+        status = train(run, more, stop)
+        assert status in (-stop.signal, 128 + stop.signal), (stop, (tmp_path / "log").read_text()[-2000:])
         if stop.moment == "written, not yet renamed":  # the proof that it came in a save
             assert bool(list(run.glob(".saving/*"))) == (stop.signal == signal.SIGKILL)
-    assert (train(run), train(undisturbed)) == (0, 0)
+    assert (train(run, more), train(undisturbed, more)) == (0, 0)
 
     assert_same_checkpoint(run, undisturbed)
-    assert [row["step"] for row in training_rows(run)] == list(range(1, STEPS + 1))
+    assert [row["step"] for row in training_rows(run)] == list(range(1, steps + 1))
     ours, theirs = (
         [[row.get(key) for key in ("step", "loss", "lr", "frames", "validation_loss")] for row in rows(folder)]
         for folder in (run, undisturbed)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import stretto
 from corpora import TEXTS, assert_same_checkpoint, rows, saved, training_rows, write_corpus
+from faults import listening_on
 
 TINY = ["--model", "glow-tts", "--size", "tiny", "--batch-size", "2", "--log-every", "1"]
 
@@ -60,11 +61,30 @@ def test_bad_input_is_reported_once(tmp_path, cli):
     assert not (tmp_path / "run").exists()
 
 
-def test_an_interrupt_saves_and_a_killed_worker_is_named(corpus, tmp_path):
+def state_of(pid):
+    path = Path(f"/proc/{pid}/stat")
+    return path.read_text().rpartition(") ")[2][0] if path.exists() else "Z"
+
+
+def wait_for_state(pids, state):
+    deadline = time.monotonic() + 30
+    while {state_of(pid) for pid in pids} != {state}:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_a_pause_is_passed_on_an_interrupt_saves_and_a_killed_worker_is_named(corpus, tmp_path):
     run, log = tmp_path / "run", tmp_path / "log"
     command = ["stretto", "train", corpus, "--out", run, *TINY, "--steps", 99999, "--save-every", 99999, "--devices", 2]
     with started(*command, log=log) as process:
         wait_for_step(run, 12, process)
+        job = [process.pid, *children(process)]
+        assert set().union(*map(listening_on, job)) == {"127.0.0.1"}
+        process.send_signal(signal.SIGTSTP)
+        wait_for_state(job, "T")
+        paused_at = (run / "metrics.jsonl").read_text().count("\n")
+        process.send_signal(signal.SIGCONT)
+        wait_for_step(run, paused_at + 2, process)
         process.send_signal(signal.SIGTERM)
         assert process.wait() == -signal.SIGTERM
     last = training_rows(run)[-1]["step"]
@@ -77,6 +97,7 @@ def test_an_interrupt_saves_and_a_killed_worker_is_named(corpus, tmp_path):
         os.kill(workers[1], signal.SIGKILL)
         assert process.wait() == 1
     assert "error: Rank 1 was ended by SIGKILL" in log.read_text()
+    assert saved(run)[-1].name > f"step-{last:09}.safetensors"
     assert not any(Path(f"/proc/{pid}").exists() for pid in workers)
 
 

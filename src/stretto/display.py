@@ -1,7 +1,12 @@
-"""People's text, made safe for a terminal or a log."""
+"""People's text, made safe for a terminal or a log; and a log whose loss ends nothing."""
 
+import os
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
+from io import TextIOBase
+from pathlib import Path
+from typing import Any
 
 # Joiners shape the letters of Persian and Indic scripts, and move nothing else.
 _JOINERS = "\u200c\u200d"
@@ -16,6 +21,10 @@ def printable(text: str) -> str:
     )
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def excerpt(text: str, length: int = 40) -> str:
     return f"'{printable(text[:length])}...'" if len(text) > length else f"'{printable(text)}'"
 
@@ -28,3 +37,37 @@ def listing(lines: Sequence[str], shown: int = 10) -> str:
     """The first lines, each indented on a line of its own, and a count of the rest."""
     more = [f"and {len(lines) - shown:,} more"] if len(lines) > shown else []
     return "".join(f"\n  {printable(line)}" for line in [*lines[:shown], *more])
+
+
+class Unfailing(TextIOBase):
+    """Writes to a stream whose terminal, pipe or disk may go away, and drops what cannot be written."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    @property
+    def encoding(self) -> str:  # type: ignore[override]
+        return getattr(self._stream, "encoding", None) or "utf-8"
+
+    def isatty(self) -> bool:
+        return self._stream is not None and self._stream.isatty()
+
+    def write(self, text: str) -> int:
+        if self._stream is not None:  # it is None in a process that was started without it
+            try:
+                self._stream.write(text.encode(self.encoding, "backslashreplace").decode(self.encoding))
+                self._stream.flush()
+            except OSError:
+                self._discard()
+        return len(text)
+
+    def _discard(self) -> None:
+        """Text left in the buffer would fail again as Python exits, and change the exit status."""
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+            kept = os.dup(descriptor := self._stream.fileno())
+            try:
+                os.dup2(nowhere.fileno(), descriptor)
+                self._stream.flush()
+            finally:
+                os.dup2(kept, descriptor)
+                os.close(kept)

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from rich.cells import cell_len
 from rich.console import Console
 
+from stretto.display import Unfailing, printable, printable_lines
+
 _INDENT = "  "
 # Something quoted, as commands are; or an option with its value.
 _UNBROKEN = r"(?<!\w)'[^']*'(?!\w)|--[a-z-]+ [^\s-]"
@@ -37,16 +39,20 @@ def wrap(text: str, width: int, whole: Iterable[str] = ()) -> str:
 def print_note(text: str, whole: Iterable[str] = ()) -> None:
     """Wrapped on a terminal. A log file gets whole lines, which can be searched."""
     # sys.stderr is looked up each time, because a live progress bar swaps it to keep lines above itself.
-    if sys.stderr.isatty():
+    stream, text = Unfailing(sys.stderr), printable_lines(text)
+    if stream.isatty():
         text = wrap(text, Console(file=sys.stderr).width, whole)
-    print(text, file=sys.stderr, flush=True)
+    stream.write(f"{text}\n")
 
 
 class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         paths = [str(value) for value in record.args or () if isinstance(value, os.PathLike)]
-        print_note(prefix + record.getMessage(), paths)
+        text = record.getMessage()
+        for path in paths:  # a line break in a name is not one of the note's
+            text = text.replace(path, printable(path))
+        print_note(prefix + text, paths)
 
 
 @contextmanager

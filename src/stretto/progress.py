@@ -2,12 +2,12 @@
 
 import sys
 import time
-from typing import Self
+from typing import IO, Self, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from stretto.display import printable
+from stretto.display import Unfailing, printable
 
 _SECONDS_BETWEEN_LINES = 10.0
 
@@ -20,12 +20,14 @@ def clock(seconds: float) -> str:
 class ProgressLine:
     def __init__(self, visible: bool) -> None:
         self._bar: Progress | None = None
-        self._plain = visible and not sys.stderr.isatty()
+        self._plain = visible and not Unfailing(sys.stderr).isatty()
         self._printed_at = -_SECONDS_BETWEEN_LINES
         self._unprinted = ""
         if visible and not self._plain:
             columns = BarColumn(bar_width=12), TextColumn("{task.description}", markup=False)
-            self._bar = Progress(*columns, console=Console(file=sys.stderr), refresh_per_second=2)
+            self._bar = Progress(
+                *columns, console=Console(file=cast("IO[str]", Unfailing(sys.stderr))), refresh_per_second=2
+            )
             self._task = self._bar.add_task("", total=1.0)
 
     def __enter__(self) -> Self:
@@ -49,5 +51,5 @@ class ProgressLine:
                 self._print()
 
     def _print(self) -> None:
-        print(self._unprinted, file=sys.stderr, flush=True)
+        Unfailing(sys.stderr).write(f"{self._unprinted}\n")
         self._printed_at, self._unprinted = time.monotonic(), ""

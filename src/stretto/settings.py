@@ -2,11 +2,20 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
+from stretto.display import excerpt
 from stretto.errors import InputError
+
+
+def _fits(value: Any) -> bool:
+    """Whether its numbers can be held as int64 and float32."""
+    if isinstance(value, tuple):
+        return all(map(_fits, value))
+    return not isinstance(value, int | float) or abs(value) < (2**63 if isinstance(value, int) else 3e38)
 
 
 class Settings(BaseModel):
@@ -18,6 +27,13 @@ class Settings(BaseModel):
 
     # In a section that trained weights depend on, the fields that may still change.
     adjustable: ClassVar[frozenset[str]] = frozenset()
+
+    @field_validator("*")
+    @classmethod
+    def _computable(cls, value: Any) -> Any:
+        if not _fits(value):
+            raise ValueError("It is too large to compute with")
+        return value
 
     def fixed(self) -> dict[str, Any]:
         """The values that trained weights depend on."""
@@ -63,7 +79,8 @@ class Layers:
     def add(self, values: Mapping[str, Any], origin: str) -> None:
         for key, value in flatten(values).items():
             if key not in self._valid_keys:
-                raise InputError(f"{origin}: unknown setting '{key}'. Did you mean '{nearest(key, self._valid_keys)}'?")
+                likely = nearest(key[:80], self._valid_keys)
+                raise InputError(f"{origin}: unknown setting {excerpt(key, 80)}. Did you mean '{likely}'?")
             self._values[key] = value
             self._origins.pop(key, None)  # keeps the origins in order of precedence
             self._origins[key] = origin
@@ -86,7 +103,9 @@ class Layers:
             raise InputError("\n".join(self._explain(section, problem) for problem in error.errors())) from None
 
     def _explain(self, section: str, problem: Mapping[str, Any]) -> str:
-        key = ".".join([section, *(part for part in problem["loc"] if isinstance(part, str))])
+        parts = [section, *(part for part in problem["loc"] if isinstance(part, str))]
+        # A setting that takes one of several types has the type's name after its own.
+        key = next((each for each in accumulate(parts, "{}.{}".format) if each in self._values), ".".join(parts))
         cause = problem["msg"].removeprefix("Value error, ")
         if key in self._values:
             return f"{self._origins[key]}: {key} = {self._values[key]!r} is not valid. {cause}."

@@ -29,7 +29,9 @@ class AudioSettings(Settings):
     trim_margin: bool = Field(True, description="Leave 40 ms beside the sound. Off, clips are cut as Coqui cuts them.")
     peak: float = Field(0.0, ge=0, le=1, description="Scale each clip to this peak; 0 is off.")
     rms_db: float = Field(0.0, ge=-99, le=0, description="Or to this RMS level, in dB of full scale; 0 is off.")
-    floor: float = Field(1e-5, ge=1e-30, description="Magnitudes are raised to this before their logarithm is taken.")
+    floor: float = Field(
+        1e-5, ge=1e-30, le=1e4, description="Magnitudes are raised to this before their logarithm is taken."
+    )
     ceiling: float = Field(0.0, ge=0, description="And lowered to this; 0 is off.")
     loading: Literal["v1", "v2"] = Field(
         "v2", description="The rules that load clips. [Older runs](datasets.md#older-runs) keep theirs."

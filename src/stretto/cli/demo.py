@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
+from stretto.display import printable
+
 
 def demo(out: Annotated[Path, typer.Option(help="The folder for the run and its WAV.")] = Path("stretto-demo")) -> None:
     """Train a small voice on the built-in synthetic corpus, and speak a sentence."""
     from stretto.demo.run import SENTENCE, run_demo
 
-    print(f'Wrote {run_demo(out)}: "{SENTENCE}"')
+    print(f'Wrote {printable(str(run_demo(out)))}: "{SENTENCE}"')
     print("Next, train on your own recordings:")
     print("  stretto train MY_RECORDINGS --out run --model source-filter --size small --minutes 20")

@@ -9,6 +9,7 @@ import typer
 
 import stretto
 from stretto.cli import options
+from stretto.display import printable_lines
 from stretto.ranks.place import place_from
 
 _IGNORED = typer.Option(hidden=True)  # train's options that no step depends on, so that its command can be pasted
@@ -61,4 +62,4 @@ def doctor(
         trace=trace,
     )
     if not ((place := place_from()) and place.rank):
-        print(json.dumps(asdict(diagnosis)) if as_json else diagnosis.text)
+        print(json.dumps(asdict(diagnosis)) if as_json else printable_lines(diagnosis.text))

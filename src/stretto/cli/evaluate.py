@@ -21,6 +21,7 @@ from stretto.cli.options import (
     read_lines,
     synthesis_settings,
 )
+from stretto.display import printable
 
 
 def _without_unnamed_speaker(fields: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -56,7 +57,7 @@ def evaluate(
         print(json.dumps(asdict(result, dict_factory=_without_unnamed_speaker)))
         return
     for sentence in result.sentences:
-        print(f"text:  {sentence.text}\nheard: {sentence.heard}\n")
+        print(f"text:  {printable(sentence.text)}\nheard: {printable(sentence.heard)}\n")
     print(f"Step {result.step}, {len(result.sentences)} sentences: {result.wer:.1%} of words wrong,", end=" ")
     print(f"{result.cer:.1%} of characters.")
     if result.naturalness is not None:

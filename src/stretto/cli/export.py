@@ -7,6 +7,7 @@ import typer
 
 import stretto
 from stretto.cli.options import Assignments, Checkpoint, Run, parse_assignments
+from stretto.display import printable
 
 
 def export(
@@ -24,4 +25,4 @@ def export(
         run, out, vocoder=vocoder, checkpoint=checkpoint, settings=parse_assignments(assignments), format=kind
     )
     beside = "" if result.json == result.onnx else f" and {result.json}"
-    print(f"Wrote {result.onnx} ({', '.join(result.inputs)} -> {result.output}){beside}")
+    print(printable(f"Wrote {result.onnx} ({', '.join(result.inputs)} -> {result.output}){beside}"))

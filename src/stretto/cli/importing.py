@@ -11,6 +11,7 @@ import typer
 
 import stretto
 from stretto.cli.options import AcceptUnsupported, Assignments, Json, parse_assignments, speak_command
+from stretto.display import printable
 
 
 def import_run(
@@ -33,10 +34,10 @@ def import_run(
         print(json.dumps(asdict(report), default=str))
         return
     for key, account in report.keys.items():
-        print(f"{account.status:<12}{key if key.isprintable() else ascii(key)}: {account.note}")
+        print(printable(f"{account.status:<12}{key}: {account.note}"))
     counts = Counter(account.status for account in report.keys.values())
     print(f"\n{report.model} from {report.toolkit}:", ", ".join(f"{n} {status}" for status, n in counts.most_common()))
-    run, written = shlex.quote(str(out)), shlex.quote(str(out / "config.toml"))
+    run, written = (printable(shlex.quote(str(path))) for path in (out, out / "config.toml"))
     if report.step is None:
         print(f"Train it: stretto train DATASET --config {written} --out RUN")
         return

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -18,6 +18,7 @@ from stretto.cli.prepare import prepare
 from stretto.cli.pronounce import pronounce
 from stretto.cli.speak import speak
 from stretto.cli.train import train
+from stretto.display import Unfailing, printable_lines
 from stretto.errors import InputError, StrettoError
 from stretto.notes import show_notes
 
@@ -47,10 +48,18 @@ app.command()(export)
 app.command()(cache)
 
 
+def _fail(message: str, status: int) -> NoReturn:
+    Unfailing(sys.stderr).write(f"error: {printable_lines(message)}\n")
+    sys.exit(status)
+
+
 def main() -> None:
     with show_notes(logging.INFO):
         try:
             app(prog_name="stretto")
         except StrettoError as error:
-            print(f"error: {error}", file=sys.stderr)
-            sys.exit(2 if isinstance(error, InputError) else 1)
+            _fail(str(error), 2 if isinstance(error, InputError) else 1)
+        except OSError as error:
+            if error.filename is None:
+                raise
+            _fail(f"{error.filename}: cannot be used ({error.strerror}). Check the path and its permissions.", 2)

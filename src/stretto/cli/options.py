@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
+from stretto.display import printable
 from stretto.errors import InputError
 from stretto.files import read_text
 
@@ -93,4 +94,4 @@ def speak_command(run: Path, family: str) -> str:
     from stretto.models.families import FAMILIES
 
     voice = "VOICE --vocoder " if FAMILIES[family].takes == "mels" else ""
-    return f"stretto speak {voice}{shlex.quote(str(run))} 'Hello there.' -o hello.wav"
+    return f"stretto speak {voice}{printable(shlex.quote(str(run)))} 'Hello there.' -o hello.wav"

@@ -25,6 +25,7 @@ from stretto.cli.options import (
     read_lines,
     synthesis_settings,
 )
+from stretto.display import printable
 from stretto.errors import InputError
 from stretto.files import read_text
 from stretto.text.sentences import check_length
@@ -60,7 +61,7 @@ def _write(speech: Iterable["stretto.Speech"], rate: int, out: Path) -> None:
 
     if str(out) != _STANDARD:
         write_audio(out, pieces(), rate)
-        print(f"Wrote {out} ({sum(lengths):.1f} s)")
+        print(f"Wrote {printable(str(out))} ({sum(lengths):.1f} s)")
         return
     try:
         stream_wav(sys.stdout.buffer, pieces(), rate)
@@ -100,6 +101,7 @@ def speak(
 ) -> None:
     """Speak text with a trained voice."""
     from stretto.audio.writing import names_a_format, unknown_format
+    from stretto.data.cache.spoken import note_spoken, require_spoken_or_absent
 
     if (text is None) == (file is None):
         raise InputError("Give either TEXT or --file LINES.txt.")
@@ -112,6 +114,8 @@ def speak(
     for number, line in lines:
         with _blaming(f"{file}, line {number}"):
             check_length(line)
+    numbered = [out / f"{count:04d}.wav" for count in range(1, len(lines) + 1)]
+    require_spoken_or_absent(numbered)  # the user named only their folder
     settings = synthesis_settings(assignments, speed=speed, noise=noise, pitch=pitch)
     voice = stretto.Voice.load(run, vocoder=vocoder, checkpoint=checkpoint, settings=settings)
     if speaker is None and len(voice.speakers) > 1:
@@ -123,8 +127,9 @@ def speak(
             yield from [voice.speak(words, seed=seed, speaker=speaker)] if whole and isinstance(words, str) else pieces
 
     if lines:
-        for count, (number, line) in enumerate(lines, 1):
-            _write(list(spoken(f"{file}, line {number}", line, True)), voice.sample_rate, out / f"{count:04d}.wav")
+        for path, (number, line) in zip(numbered, lines, strict=True):
+            _write(list(spoken(f"{file}, line {number}", line, True)), voice.sample_rate, path)
+            note_spoken(path)
     elif file is not None:
         _write(spoken(str(file), read_text(file), False), voice.sample_rate, out)
     elif text == _STANDARD or text is None:

@@ -1,5 +1,6 @@
 """`stretto train`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,7 @@ from stretto.cli.options import (
     parse_assignments,
     speak_command,
 )
+from stretto.display import Unfailing
 from stretto.ranks.place import place_from
 
 
@@ -82,4 +84,4 @@ def train(
     )
     if (place := place_from()) and place.rank:
         return
-    print(f"Saved at step {result.step}. Try: {speak_command(out, result.model)}")
+    print(f"Saved at step {result.step}. Try: {speak_command(out, result.model)}", file=Unfailing(sys.stdout))

@@ -1,10 +1,12 @@
 """A corpus with its features cached, its text spelt in symbols, and its unusable clips set aside."""
 
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import median
 
 from stretto.audio.settings import AudioSettings
 from stretto.data import checks, transcripts
@@ -27,6 +29,7 @@ __all__ = ["Dataset", "Example", "Needs", "check_dataset", "log_summary"]
 log = logging.getLogger(__name__)
 
 _NAMES_IN_A_REFUSAL = 30
+_LONG_SECONDS, _OUTLIER_RATIO = 30.0, 3.0
 
 
 @dataclass(frozen=True)
@@ -60,15 +63,18 @@ class Dataset:
     def split(self, settings: DataSettings) -> tuple[list[Example], list[Example]]:
         """Training and validation clips. The choice follows the audio alone, so seeds and line order leave it be."""
         ranked = sorted(self.examples, key=lambda example: (example.key, example.spelling))
+        # Validation would be the first to run out of memory on an outlier.
+        longest = max(_LONG_SECONDS, _OUTLIER_RATIO * median(example.seconds for example in ranked))
+        longest = math.inf if settings.hold_out_long_clips else longest
         groups = defaultdict[str, list[int]](list)
         for place, example in enumerate(ranked):
             groups[example.speaker if self.speakers else ""].append(place)
-        # The speakers take turns, so that each has a clip before any has two.
-        turns = sorted(
-            (turn, name, place)
-            for name, places in groups.items()
-            for turn, place in enumerate(places[: _held_out_of(len(places), settings.validation_fraction)])
-        )
+        turns: list[tuple[int, str, int]] = []
+        for name, places in groups.items():
+            count = _held_out_of(len(places), settings.validation_fraction)
+            chosen = [place for place in places if ranked[place].seconds <= longest][:count]
+            turns += [(turn, name, place) for turn, place in enumerate(chosen)]
+        turns.sort()  # the speakers take turns, so that each has a clip before any has two
         held_out = dict.fromkeys(place for *_, place in turns[: max(settings.validation_max_clips, len(groups))])
         return [each for place, each in enumerate(ranked) if place not in held_out], [ranked[i] for i in held_out]
 

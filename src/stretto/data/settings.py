@@ -19,6 +19,7 @@ class DataSettings(Settings):
     max_characters: int = Field(0, ge=0, description="Skip clips with a longer transcript; 0 keeps them all.")
     validation_fraction: float = Field(0.04, ge=0, le=0.5, description="Share of the clips to hold out.")
     validation_max_clips: int = Field(128, ge=1, description="The most clips to hold out.")
+    hold_out_long_clips: bool = Field(False, description="Also hold out clips that are far longer than the rest.")
     max_shapes: int = Field(20, ge=1, le=64, description="The most lengths that batches are padded to.")
     padding_goal: float = Field(0.04, ge=0, le=1, description="Use the fewest lengths that keep padding under this.")
 

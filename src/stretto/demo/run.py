@@ -1,10 +1,12 @@
 """Recordings to speech in a few minutes, with nothing but the package."""
 
 import logging
+import os
 import shlex
 from pathlib import Path
 from typing import Any
 
+from stretto.errors import InputError
 from stretto.jobs.train import train
 from stretto.runs.folder import RunFolder
 from stretto.voice.voice import Voice
@@ -22,10 +24,13 @@ _SETTINGS = {"audio.sample_rate": 16000, "train.frame_budget": 1500}
 
 def run_demo(out: Path, minutes: float = MINUTES) -> Path:
     """Train into `out`, and return the path of the spoken sentence."""
+    path, stored = out / "demo.wav", RunFolder(out).stored_config()
+    if stored is None and os.path.lexists(path):
+        raise InputError(f"{out}: holds demo.wav, which the demo would overwrite. Give --out a new or empty folder.")
     log.info("Training for %g minutes on synthetic speech: sentences spoken by espeak-ng.", minutes)
     # A folder that holds an earlier demo goes on with its own model.
     new = {"model": _MODEL, "size": "small", "settings": _SETTINGS}
-    options: dict[str, Any] = {} if RunFolder(out).stored_config() else new
+    options: dict[str, Any] = {} if stored else new
     steps = train(CORPUS, out, minutes=minutes, **options).step
     if steps < _ENOUGH_STEPS:
         log.warning(
@@ -37,6 +42,5 @@ def run_demo(out: Path, minutes: float = MINUTES) -> Path:
                 shlex.join(["stretto", "train", str(CORPUS), "--out", str(out), "--minutes", "10"]),
             ),
         )
-    path = out / "demo.wav"
     Voice.load(out).speak(SENTENCE).save(path)
     return path

@@ -211,4 +211,4 @@ def examine(request: Request, ranks: Ranks) -> Examination:
     with tf32(True):
         assembly, dataset = _assemble(request, ranks)
         with ProgressLine(request.progress and ranks.leads) as line:
-            return ranks.broadcast(_Examiner(request, ranks, assembly, dataset, line).examine())
+            return ranks.broadcast(_Examiner(request, ranks, assembly, dataset, line).examine(), Examination)

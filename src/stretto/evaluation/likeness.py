@@ -5,16 +5,19 @@ Its package needs a compiler to install, so only the weights are taken from it.
 
 import hashlib
 import io
+import logging
 import subprocess
 import sys
 import tempfile
 import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import soxr
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -25,6 +28,9 @@ from stretto.audio.waveform import Samples
 from stretto.data.cache.locations import cache_path
 from stretto.errors import InputError
 from stretto.files import replacing
+from stretto.runs.checksum import checksum
+
+log = logging.getLogger(__name__)
 
 _PACKAGE = "resemblyzer==0.1.4"
 _SHA256 = "8f12eb2f1a9982d32e8db7856de754709b59c93a77bcf0ff536584b619a9dd1f"
@@ -61,16 +67,25 @@ def _download() -> dict[str, Tensor]:
     return {name: tensor.clone() for name, tensor in state.items() if name.startswith(("lstm.", "linear."))}
 
 
+def _weights() -> dict[str, Tensor]:
+    if (path := cache_path("scorers", _SHA256)).exists():
+        with suppress(SafetensorError), safe_open(path, "pt") as file:
+            weights = load_file(path)
+            if file.metadata() == {"sha256": checksum("", sorted(weights.items()))}:
+                return weights
+        log.warning("%s is damaged; fetching it again.", path)
+    weights = _download()
+    with replacing(path) as partial:
+        partial.write_bytes(save(weights, {"sha256": checksum("", sorted(weights.items()))}))
+    return weights
+
+
 class VoiceEncoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         with torch.random.fork_rng(devices=[]):
             self.lstm, self.linear = nn.LSTM(_AUDIO.mel_bands, _SIZE, 3, batch_first=True), nn.Linear(_SIZE, _SIZE)
-        if not (path := cache_path("scorers", _SHA256)).exists():
-            weights = _download()
-            with replacing(path) as partial:
-                save_file(weights, partial)
-        self.load_state_dict(load_file(path))
+        self.load_state_dict(_weights())
 
     @torch.inference_mode()
     def embed(self, samples: Samples, sample_rate: int) -> Tensor:

@@ -10,6 +10,7 @@ from typing import Any
 import json5
 import yaml
 
+from stretto.display import excerpt
 from stretto.errors import InputError
 from stretto.runs.config_file import check_tables
 
@@ -34,7 +35,7 @@ def _table(path: Path, pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in pairs:
         if table.get(str(key), value) != value:
-            log.warning("%s gives '%s' twice. As in its own toolkit, the last counts.", path, key)
+            log.warning("%s gives %s twice. As in its own toolkit, the last counts.", path, excerpt(str(key)))
         table[str(key)] = value
     return table
 
@@ -48,6 +49,8 @@ def _parse_json(path: Path, text: str) -> Any:
 
 def _parse_yaml(path: Path, text: str) -> Any:
     def children(node: object) -> list[Any]:
+        if isinstance(node, yaml.ScalarNode):
+            return [node.value]
         if not isinstance(node, yaml.MappingNode):
             return node.value if isinstance(node, yaml.SequenceNode) else []
         scalars = [pair for pair in node.value if all(isinstance(part, yaml.ScalarNode) for part in pair)]

@@ -1,15 +1,18 @@
 """A run as files that work without it: one voice file, a Piper voice, or plain ONNX."""
 
+import hashlib
 import json
 import logging
+import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from stretto.errors import InputError
-from stretto.files import StrPath, replacing, write_text
+from stretto.files import StrPath, replacing
 from stretto.formats import onnx
 from stretto.formats.piper import PiperVoice
 from stretto.runs import voice_file
@@ -50,29 +53,41 @@ def _write_voice_file(path: Path, trained: Trained, vocoder: Trained | None) -> 
     return ExportResult(path, path, [trained.model.takes], (vocoder or trained).model.gives)
 
 
-def _require_ours(path: Path, start: str) -> None:
-    """The user named only the graph's file, so another may be replaced only if an export wrote it."""
-    if path.exists() and not (path.is_file() and path.read_bytes().replace(b"\r", b"").startswith(start.encode())):
-        raise InputError(f"{path}: is not from an export, and would be lost. Give -o another name.")
+def _is_ours(path: Path, start: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(2 * len(start)).replace(b"\r", b"").startswith(start.encode())
 
 
 def _write_graph(path: Path, trained: Trained, vocoder: Trained | None, for_piper: bool) -> ExportResult:
     piper, models = PiperVoice(trained, vocoder) if for_piper else None, [trained, vocoder] if vocoder else [trained]
-    described, tokens = Path(f"{path}.json") if piper else path.with_suffix(".json"), path.with_suffix(".tokens.txt")
-    _require_ours(described, '{\n "stretto_version"' if piper else '{\n "format_version": 1,\n "models"')
-    if piper:
-        _require_ours(tokens, "_ 0\n^ 1\n$ 2\n")
-        if trained.text.lexicon:
-            log.warning("Piper reads text by itself, so it will not use this voice's lexicon.")
-        if not trained.text.phonemes:
-            log.warning("This voice reads characters, and Piper will not spell out numbers for it.")
+    plain, config, tokens = path.with_suffix(".json"), Path(f"{path}.json"), path.with_suffix(".tokens.txt")
+    starts = {plain: '{\n "format_version": 1,\n "models"', config: '{\n "stretto_version"', tokens: "_ 0\n^ 1\n$ 2\n"}
+    # The user named only the graph's file, so another may be replaced only if an export wrote it.
+    earlier = [each for each, start in starts.items() if _is_ours(each, start)]
+    if tokens in earlier and config not in earlier:  # other tools' lists of tokens begin alike
+        earlier.remove(tokens)
+    for each in (config, tokens) if piper else (plain,):
+        if os.path.lexists(each) and each not in earlier:
+            raise InputError(f"{each}: is not from an export, and would be lost. Give -o another name.")
+    if piper and trained.text.lexicon:
+        log.warning("Piper reads text by itself, so it will not use this voice's lexicon.")
+    if piper and not trained.text.phonemes:
+        log.warning("This voice reads characters, and Piper will not spell out numbers for it.")
     proto = reduce(onnx.join, map(onnx.trace, models))
     proto, description = (piper.graph(proto), piper.config()) if piper else (proto, onnx.describe(proto, *models))
-    with replacing(path) as partial:
-        partial.write_bytes(proto.SerializeToString())
-        write_text(described, json.dumps(description, indent=1) + "\n")
-        if piper:
-            write_text(tokens, piper.tokens())
+    graph, described = proto.SerializeToString(), config if piper else plain
+    texts = {tokens: piper.tokens()} if piper else {}
+    texts[described] = json.dumps(description | {"onnx_sha256": hashlib.sha256(graph).hexdigest()}, indent=1) + "\n"
+    # All is written before anything is replaced. Then the old descriptions go first and the new ones come last, so a
+    # kill may leave a graph alone, but never beside another graph's.
+    with ExitStack() as stack:
+        for each, text in texts.items():
+            stack.enter_context(replacing(each)).write_text(text, encoding="utf-8")
+        stack.enter_context(replacing(path)).write_bytes(graph)
+        for each in reversed(earlier):
+            each.unlink()
     return ExportResult(path, described, [value.name for value in proto.graph.input], proto.graph.output[0].name)
 
 

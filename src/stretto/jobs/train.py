@@ -2,8 +2,8 @@
 
 import logging
 import shlex
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,8 @@ from typing import Any
 import torch
 
 from stretto.data.dataset import Dataset, Example
-from stretto.errors import StrettoError
+from stretto.display import printable
+from stretto.errors import InputError, StrettoError
 from stretto.files import StrPath
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import Ranks
@@ -25,10 +26,11 @@ from stretto.runs.config_file import write_config
 from stretto.runs.folder import RunFolder
 from stretto.runs.held_out import HeldOutClip, write_held_out
 from stretto.setup.assemble import Assembly, assemble, describe
-from stretto.setup.configure import Source, user_sources
-from stretto.setup.start import configure_run, cover_alphabet, load_on_every_rank
+from stretto.setup.configure import RunConfig, Source, resolve, user_sources
+from stretto.setup.start import configure_run, cover_alphabet, load_on_every_rank, starting_weights
 from stretto.setup.teacher import teach
 from stretto.training.budget import count_in_epochs_of
+from stretto.training.host_memory import is_out_of_memory, within_free_memory
 from stretto.training.loop import Loop
 from stretto.voice.loading import open_run
 
@@ -74,15 +76,52 @@ def _held_out_clip(example: Example, dataset: Dataset) -> HeldOutClip:
     return HeldOutClip(id=example.id, text=example.text, audio=example.source, speaker=speaker)
 
 
+@contextmanager
+def _explaining_lack_of_memory(config: RunConfig, dataset: Dataset) -> Iterator[None]:
+    on_cpu = config.train.device == "cpu" or not torch.cuda.is_available()
+    try:
+        with within_free_memory() if on_cpu else nullcontext():
+            yield
+    except Exception as error:
+        if not (isinstance(error, torch.OutOfMemoryError) or is_out_of_memory(error)):
+            raise
+        longest = max(dataset.examples, key=lambda example: example.seconds)
+        remedy = (
+            f"The longest clip is {printable(longest.id)}, of {longest.seconds:.0f} s. Skip long clips with --set"
+            " data.max_seconds=N, lower --batch-size or train.frame_budget, or stop other programs."
+        )
+        if is_out_of_memory(error):
+            raise InputError(f"{dataset.metadata}: needs more memory than this machine has free. {remedy}") from None
+        raise StrettoError(f"The GPU ran out of memory. The checkpoints are intact. {remedy}") from None
+
+
+def _lacks_report(run: RunFolder, step: int) -> bool:
+    return not run.report.exists() or ((record := run.record()) is not None and record.reported != step)
+
+
+def _begin(run: RunFolder, config: RunConfig, dataset: Dataset, step: int, init: Path | None) -> None:
+    """The first writes to the folder. The record comes first, so that no config is ever there without its `init`."""
+    run.go_on_from(step)
+    if not step:
+        run.remember(init=str(init.resolve()) if init else "", reported=0)
+    write_config(run.config, config.tables())
+    held_out = dataset.split(config.data)[1]
+    write_held_out(run.held_out, [_held_out_clip(each, dataset) for each in held_out])
+
+
 def _train_rank(request: _Request, ranks: Ranks) -> TrainResult:
     """Only rank 0 touches the run's folder, so the machines need no shared disk."""
     with ExitStack() as stack:
-        run, config, checkpoint = None, None, None
+        run, checkpoint, init = None, None, None
         if ranks.leads:
             run = RunFolder(request.out)
+            run.require_nobody_elses()
             stack.enter_context(run.locked())
-            config, checkpoint = configure_run(run, request.given, request.init)
-        config, saved = ranks.broadcast((config, checkpoint.state if checkpoint else None) if config else None)
+            init = starting_weights(run, request.init)
+            config, checkpoint = configure_run(run, request.given, init)
+        tables = ranks.broadcast(config.tables() if ranks.leads else None)
+        config = config if ranks.leads else resolve([Source("rank 0", tables)])
+        saved: RunState | None = ranks.broadcast(checkpoint.state if checkpoint else None, RunState | None)
         dataset = load_on_every_rank(config, request.dataset, ranks, request.progress)
         config = cover_alphabet(config, dataset, resuming=saved is not None)
         if request.teacher is not None:
@@ -90,7 +129,8 @@ def _train_rank(request: _Request, ranks: Ranks) -> TrainResult:
 
         collector = stack.enter_context(collecting_warnings()) if run else None
         stack.enter_context(tf32(True))
-        assembly = assemble(config, dataset, ranks, checkpoint, request.init)
+        stack.enter_context(_explaining_lack_of_memory(config, dataset))
+        assembly = assemble(config, dataset, ranks, checkpoint, init)
         description = describe(assembly)
         config = assembly.config
         now = {"data_fingerprint": dataset.fingerprint(), "config": config.tables()}
@@ -101,26 +141,22 @@ def _train_rank(request: _Request, ranks: Ranks) -> TrainResult:
             log.warning("%s has changed since step %d, so the batches will differ.", dataset.metadata, state.step)
 
         loop = Loop(run, assembly.stepper, assembly.training, assembly.validation, config.train, state)
-        if loop.budget.fraction(state) >= 1:
+        if done := loop.budget.fraction(state) >= 1:
             log.info(
                 "%s is done, at step %d. Higher --steps, --epochs or --minutes extend it.", request.out, state.step
             )
-            return TrainResult(request.out, config.family, state.step, state.seconds)
-        if saved:
+            if not (ranks.broadcast(run and _lacks_report(run, state.step)) or state.unvalidated):
+                return TrainResult(request.out, config.family, state.step, state.seconds)
+        elif saved:
             log.info("Resuming from step %d.", state.step)
         if run and collector:
-            write_config(run.config, config.tables())
-            held_out = dataset.split(config.data)[1]
-            write_held_out(run.held_out, [_held_out_clip(each, dataset) for each in held_out])
+            if done:
+                run.go_on_from(state.step)
+            else:
+                _begin(run, config, dataset, state.step, init)
             context = _context(request, run, dataset, assembly, description)
             loop.observer = Monitor(run, context, collector, state.step)
-        try:
-            loop.train(request.progress)
-        except torch.OutOfMemoryError:
-            raise StrettoError(
-                f"{assembly.stepper.device} ran out of memory at step {state.step + 1}. The checkpoints are intact."
-                " Stop other programs on it, or resume with a lower --batch-size or train.frame_budget."
-            ) from None
+        loop.train(request.progress)
     return TrainResult(request.out, config.family, state.step, state.seconds)
 
 
@@ -153,7 +189,7 @@ def train(
 
     `config` is a TOML file, and `settings` holds dotted keys such as `{"model.r": 2}`. What is left as None comes
     from those, then from the run being resumed, then from the size's defaults. `steps`, `epochs` and `minutes` are
-    totals. On SIGINT or SIGTERM the step is finished and saved, and then the signal takes its usual course.
+    totals. On a signal such as SIGINT the step is finished and saved, and then the signal takes its usual course.
     `devices` starts that many worker processes; under torchrun or srun, each rank makes this same call instead.
     `audio_from` is a run whose `audio` settings are taken, so that a vocoder fits that voice.
     `speakers` keeps the dataset's speakers apart in one model.

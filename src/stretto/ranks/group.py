@@ -1,11 +1,17 @@
-"""The collective calls. Every rank must make the same calls in the same order."""
+"""The collective calls. Every rank must make the same calls in the same order.
 
+Only tensors and JSON pass between ranks, so nothing that a peer sends can run as code.
+"""
+
+import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import torch
+from pydantic import BaseModel, TypeAdapter
 from torch import Tensor
 from torch import distributed as dist
 
@@ -20,6 +26,19 @@ own_log = logging.getLogger("stretto.rank")
 own_log.setLevel(logging.WARNING)
 
 
+_adapter = cache(TypeAdapter)
+
+
+def _fields(value: object) -> dict[str, Any]:
+    if not isinstance(value, BaseModel):
+        raise TypeError(f"Ranks exchange only plain data, and {type(value).__name__} is not.")
+    return value.model_dump()
+
+
+def _as(kind: Any, plain: Any) -> Any:
+    return plain if kind is None else _adapter(kind).validate_python(plain)
+
+
 class Ranks:
     """The collectives for a single process, where they have nothing to exchange. `Group` is the same for several."""
 
@@ -29,14 +48,13 @@ class Ranks:
     def leads(self) -> bool:
         return self.rank == 0
 
-    def all_gather(self, value: Value) -> list[Value]:
-        """Every rank's value, on every rank."""
+    def all_gather(self, value: Value, kind: Any = None) -> list[Value]:
+        """Every rank's value, on every rank. It arrives as JSON has it, unless `kind` gives its type."""
         return [value]
 
-    def broadcast(self, value: Value | None) -> Value:
+    def broadcast(self, value: Value | None, kind: Any = None) -> Value:
         """Rank 0's value, on every rank."""
-        values: list[Any] = self.all_gather(value if self.leads else None)
-        return values[0]
+        return cast(Value, value)
 
     def all_reduce_max(self, numbers: Sequence[float]) -> list[float]:
         """Each number's maximum over the ranks. It runs on the CPU, and so waits for no GPU."""
@@ -73,11 +91,20 @@ class Group(Ranks):
         except RuntimeError as error:
             raise StrettoError(self._watchdog.explain(error)) from None
 
-    def all_gather(self, value: Value) -> list[Value]:
-        values = [value] * self.world_size
+    def _exchange(self, value: object) -> list[Any]:
+        text = json.dumps(value, default=_fields).encode()
+        size = int(self.all_reduce_max([len(text)])[0])
+        own = torch.frombuffer(bytearray(text.ljust(size)), dtype=torch.uint8)
+        texts = [torch.empty_like(own) for _ in range(self.world_size)]
         with self._collective():
-            dist.all_gather_object(values, value)
-        return values
+            dist.all_gather(texts, own)
+        return [json.loads(each.numpy().tobytes()) for each in texts]
+
+    def all_gather(self, value: Value, kind: Any = None) -> list[Value]:
+        return [_as(kind, each) for each in self._exchange(value)]
+
+    def broadcast(self, value: Value | None, kind: Any = None) -> Value:
+        return _as(kind, self._exchange(value if self.leads else None)[0])
 
     def all_reduce_max(self, numbers: Sequence[float]) -> list[float]:
         tensor = torch.tensor(numbers, dtype=torch.float64)

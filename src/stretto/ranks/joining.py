@@ -10,15 +10,18 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any
 
 import torch
 from torch import distributed as dist
 from torch.distributed import PrefixStore, Store, TCPStore
 
 from stretto.errors import StrettoError
+from stretto.notes import print_note
+from stretto.pauses import noticing_pauses
 from stretto.ranks.cores import allowed_cores, usable_cores, user_set_threads
 from stretto.ranks.group import Group
-from stretto.ranks.place import Place
+from stretto.ranks.place import LOOPBACK, Place
 from stretto.ranks.watchdog import Watchdog
 
 JOIN_TIMEOUT = timedelta(minutes=5)
@@ -48,13 +51,42 @@ def _fresh_prefix(store: Store, place: Place) -> str:
     return mine
 
 
-def _open_store(place: Place) -> Store:
+def host_store(host: str, port: int, private: bool) -> TCPStore:
+    """TCPStore listens on every interface, whatever its host, unless it is given a socket. Port 0 is any free one."""
+    descriptor = None
+    if private:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        port, descriptor = listener.getsockname()[1], listener.detach()
+    options: dict[str, Any] = {"master_listen_fd": descriptor, "multi_tenant": not private, "use_libuv": _has_libuv()}
+    return TCPStore(host, port, None, True, JOIN_TIMEOUT, wait_for_workers=False, **options)
+
+
+def _has_libuv() -> bool:
+    return sys.platform != "win32"  # PyTorch's builds for Windows leave it out
+
+
+@contextmanager
+def _interfaces(place: Place) -> Iterator[None]:
+    """gloo and NCCL otherwise listen on the machine's public address. Windows has no name for loopback."""
+    name = {"linux": "lo", "darwin": "lo0"}.get(sys.platform) if place.one_machine else None
+    added = {key: name for key in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME") if name and key not in os.environ}
+    os.environ.update(added)
     try:
-        store = TCPStore(
-            place.host, place.port, None, place.opens_store, JOIN_TIMEOUT, wait_for_workers=False, multi_tenant=True
-        )
+        yield
+    finally:
+        for key in added:
+            del os.environ[key]
+
+
+def _open_store(place: Place) -> Store:
+    host = LOOPBACK if place.host == "localhost" and place.opens_store else place.host
+    try:
+        if place.opens_store:
+            store = host_store(host, place.port, place.one_machine)
+        else:
+            store = TCPStore(host, place.port, None, False, JOIN_TIMEOUT, use_libuv=_has_libuv())
         return PrefixStore(_fresh_prefix(store, place), store)
-    except RuntimeError as error:
+    except (RuntimeError, OSError) as error:
         raise StrettoError(
             f"Rank {place.rank} cannot meet rank 0 at {place.host}:{place.port}. Check that it runs, and that the port"
             f" is free and open to every machine. {str(error).splitlines()[0]}"
@@ -62,14 +94,14 @@ def _open_store(place: Place) -> Store:
 
 
 def _share_cores(group: Group) -> None:
-    mine = socket.gethostname(), allowed_cores()
+    mine = [socket.gethostname(), sorted(allowed_cores())]
     sharing = group.all_gather(mine).count(mine)
     if not user_set_threads():
         torch.set_num_threads(max(usable_cores() // sharing, 1))
 
 
 def _exit_with(message: str) -> None:
-    print(f"error: {message}", file=sys.stderr, flush=True)
+    print_note(f"error: {message}")
     os._exit(1)
 
 
@@ -77,6 +109,12 @@ def _exit_with(message: str) -> None:
 def joined(place: Place, abort: Callable[[str], None] = _exit_with) -> Iterator[Group]:
     if dist.is_initialized():
         raise StrettoError("torch.distributed is already initialised. Stretto does that itself: remove your own call.")
+    with _interfaces(place), noticing_pauses(), _group(place, abort) as group:
+        yield group
+
+
+@contextmanager
+def _group(place: Place, abort: Callable[[str], None]) -> Iterator[Group]:
     store = _open_store(place)
     watchdog = Watchdog(store, place.rank, place.world_size, abort)
     # gloo carries the CPU-side collectives even when NCCL carries the gradients.

@@ -6,31 +6,32 @@ it. This launcher also passes Ctrl-C on once, so that all ranks finish the step 
 """
 
 import logging
+import math
 import os
 import pickle
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
-
-from torch.distributed import TCPStore
+from typing import Any, TypeVar
 
 from stretto.errors import InputError, StrettoError
 from stretto.interrupts import DeferredInterrupts
+from stretto.pauses import noticing_pauses, running_time
 from stretto.ranks.group import ALONE, Ranks
-from stretto.ranks.joining import joined
-from stretto.ranks.place import Place, place_from
+from stretto.ranks.joining import host_store, joined
+from stretto.ranks.place import LOOPBACK, Place, place_from
 from stretto.ranks.worker import Task
 
 Result = TypeVar("Result")
+Process = subprocess.Popen[bytes]
 
-_LOOPBACK = "127.0.0.1"
+_SECONDS_TO_SAVE = 120
 _MAX_DEVICES = 64
 
 
@@ -49,24 +50,49 @@ def on_ranks(devices: int | None, job: Callable[[Ranks], Result]) -> Result:
         return job(ranks)
 
 
-def _private_store() -> TCPStore:
-    listener = socket.create_server((_LOOPBACK, 0))
-    port = listener.getsockname()[1]
-    return TCPStore(_LOOPBACK, port, None, True, wait_for_workers=False, master_listen_fd=listener.detach())
-
-
-def _start(task: Task) -> subprocess.Popen[bytes]:
-    variables = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
+def _start(task: Task) -> Process:
+    # In a process group of its own, so that Ctrl-C reaches it once, through the launcher. Not in a session of its own:
+    # then the system would not wake a paused worker whose launcher was killed.
+    apart: dict[str, Any] = {"process_group": 0}
+    if sys.platform == "win32":
+        apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
     return subprocess.Popen(
         [sys.executable, "-P", "-c", "from stretto.ranks.worker import work; work()"],
         stdin=subprocess.PIPE,
         stdout=2,  # to standard error, since the launcher's standard output may have to be pure JSON
-        env=variables | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-        start_new_session=True,  # so that Ctrl-C reaches a worker once, through the launcher
+        env=dict(os.environ) | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        **apart,
     )
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
+def _send(processes: Sequence[Process], number: int) -> None:
+    if sys.platform == "win32":  # the only one there that a process can catch
+        number = signal.CTRL_BREAK_EVENT
+    for process in processes:
+        process.send_signal(number)
+
+
+@contextmanager
+def _pausing_together(processes: Sequence[Process]) -> Iterator[None]:
+    """Ctrl-Z reaches only the launcher."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def pause(*_: object) -> None:
+        _send(processes, signal.SIGSTOP)
+        os.kill(os.getpid(), signal.SIGSTOP)
+        _send(processes, signal.SIGCONT)
+
+    if (before := signal.getsignal(signal.SIGTSTP)) is signal.SIG_DFL:
+        signal.signal(signal.SIGTSTP, pause)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTSTP, before)
+
+
+def _stop(process: Process) -> None:
     process.kill()
     with suppress(BrokenPipeError):
         process.communicate()
@@ -77,22 +103,34 @@ def _failure(statuses: Sequence[int | None], outcomes: Sequence[Path]) -> Strett
     for rank, (status, outcome) in enumerate(zip(statuses, outcomes, strict=True)):
         if status and not outcome.exists():
             how = f"was ended by {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
-            hint = " (as when memory runs out)" if status == -signal.SIGKILL else ""
+            hint = " (as when memory runs out)" if how.endswith("SIGKILL") else ""
             return StrettoError(f"Rank {rank} {how}{hint}. The same command resumes from the last checkpoint.")
     return min((e for e in errors if isinstance(e, StrettoError)), key=lambda error: not isinstance(error, InputError))
 
 
-def launch(world_size: int, job: Callable[[Ranks], Result]) -> Result:
-    """Run `job` in `world_size` new processes. If one fails, all end; none outlives this process."""
-    with DeferredInterrupts() as interrupts, ExitStack() as stack:
+def _let_rank_zero_save(processes: Sequence[Process]) -> None:
+    """After a failure. It holds the signal back only while it trains, and then saves when it finds itself alone."""
+    _send(processes[:1], signal.SIGTERM)
+    for process in processes[1:]:
+        process.kill()
+    with suppress(subprocess.TimeoutExpired):
+        processes[0].wait(_SECONDS_TO_SAVE)
+
+
+def launch(world_size: int, job: Callable[[Ranks], Result], seconds: float = math.inf) -> Result:
+    """Run `job` in `world_size` new processes. If one fails or `seconds` pass, all end; none outlives this process.
+
+    The job and its result are pickled, but pass only between this process and its own children.
+    """
+    with DeferredInterrupts() as interrupts, noticing_pauses(), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        store = _private_store()
+        store = host_store(LOOPBACK, 0, private=True) if world_size > 1 else None
         level = logging.getLogger("stretto").getEffectiveLevel()
         outcomes = [folder / str(rank) for rank in range(world_size)]
-        tasks = [
-            Task(job, Place(r, world_size, r, _LOOPBACK, store.port), level, outcomes[r]) for r in range(world_size)
-        ]
-        processes = []
+        places = [Place(r, world_size, r, LOOPBACK, store.port if store else 0, False, True) for r in range(world_size)]
+        tasks = [Task(job, place, level, outcome) for place, outcome in zip(places, outcomes, strict=True)]
+        processes: list[Process] = []
+        stack.enter_context(_pausing_together(processes))
         for task in tasks:
             processes.append(_start(task))
             stack.callback(_stop, processes[-1])
@@ -102,14 +140,17 @@ def launch(world_size: int, job: Callable[[Ranks], Result]) -> Result:
                 process.stdin.write(pickle.dumps(task))
                 process.stdin.flush()
 
-        passed_on = False
+        passed_on, deadline = False, running_time() + seconds
         while None in (statuses := [process.poll() for process in processes]):
             if interrupts.received is not None and not passed_on:
                 passed_on = True
-                for process in processes:
-                    process.send_signal(interrupts.received)
+                _send(processes, interrupts.received)
             if any(statuses) and not passed_on:
-                break
+                failure = _failure(statuses, outcomes)
+                _let_rank_zero_save(processes)
+                raise failure
+            if running_time() > deadline:
+                raise StrettoError(f"It hung, and was ended after {seconds:g} s. Try again on an idle machine.")
             time.sleep(0.05)
         if not any(statuses):
             return pickle.loads(outcomes[0].read_bytes())

@@ -1,11 +1,14 @@
 """This process's rank, world size and rendezvous address, as torchrun or SLURM describes it."""
 
+import ipaddress
 import os
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from stretto.errors import InputError
+
+LOOPBACK = "127.0.0.1"
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,21 @@ class Place:
     host: str  # of the rendezvous store
     port: int
     opens_store: bool = False  # otherwise the launcher hosts it
+    one_machine: bool = False  # then nothing need listen beyond loopback
+
+
+def _is_loopback(host: str) -> bool:
+    """By the name alone: Debian resolves a machine's own name to loopback, even when it is one of several."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _place(rank: int, count: int, local_rank: int, host: str, port: int, own_store: bool, all_here: bool) -> Place:
+    if all_here and own_store and not _is_loopback(host):
+        host = LOOPBACK
+    return Place(rank, count, local_rank, host, port, own_store and rank == 0, all_here or _is_loopback(host))
 
 
 def _number(variables: Mapping[str, str], name: str) -> int:
@@ -42,12 +60,12 @@ def place_from(variables: Mapping[str, str] = os.environ) -> Place | None:
             return None
         rank, local_rank, port = (_number(variables, name) for name in ("RANK", "LOCAL_RANK", "MASTER_PORT"))
         held_by_agent = variables.get("TORCHELASTIC_USE_AGENT_STORE") == "True"
-        host = variables.get("MASTER_ADDR", "127.0.0.1")
-        return Place(rank, count, local_rank, host, port, opens_store=rank == 0 and not held_by_agent)
+        host, all_here = variables.get("MASTER_ADDR", LOOPBACK), variables.get("LOCAL_WORLD_SIZE") == str(count)
+        return _place(rank, count, local_rank, host, port, not held_by_agent, all_here)
     # Not SLURM_NTASKS, which a batch script also sees: only srun's step has really started that many processes.
     if "SLURM_STEP_NUM_TASKS" in variables and (count := _number(variables, "SLURM_STEP_NUM_TASKS")) > 1:
         rank, local_rank, job = (_number(variables, name) for name in ("SLURM_PROCID", "SLURM_LOCALID", "SLURM_JOB_ID"))
         host = variables.get("MASTER_ADDR") or _first_slurm_node(variables.get("SLURM_STEP_NODELIST", ""))
         port = _number(variables, "MASTER_PORT") if "MASTER_PORT" in variables else 20000 + job % 10000
-        return Place(rank, count, local_rank, host, port, opens_store=rank == 0)
+        return _place(rank, count, local_rank, host, port, True, variables.get("SLURM_STEP_NUM_NODES") == "1")
     return None

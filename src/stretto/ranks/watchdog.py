@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 from torch.distributed import Store
 
+from stretto.pauses import running_time
+
 _BEAT_SECONDS = 1.0
 _SILENCE_SECONDS = 30.0
 _SILENCE_AFTER_AN_ERROR = 3.0
@@ -55,8 +57,8 @@ class Watchdog:
         self._key, self._keys = f"heartbeat/{rank}", [f"heartbeat/{other}" for other in range(world_size)]
         self._heartbeat = Heartbeat(socket.gethostname())
         self._seen = [self._heartbeat] * world_size
-        self._heard_at = [time.monotonic()] * world_size
-        self._moved_at = time.monotonic()
+        self._heard_at = [running_time()] * world_size
+        self._moved_at = running_time()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._explained = False
@@ -80,7 +82,7 @@ class Watchdog:
             heartbeats = [Heartbeat(*json.loads(value)) for value in self._store.multi_get(self._keys)]
         except RuntimeError:
             return _STORE_LOST
-        now = time.monotonic()
+        now = running_time()  # a pause of the whole job is no rank's silence
         for rank, (heartbeat, seen) in enumerate(zip(heartbeats, self._seen, strict=True)):
             if heartbeat.beats != seen.beats:
                 self._heard_at[rank] = now

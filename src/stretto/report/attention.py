@@ -13,7 +13,8 @@ Scores = Mapping[str, float]
 
 def scores_in(row: Mapping[str, float]) -> Scores:
     """Empty unless the row is a validation of a model with attention."""
-    return {name: row[key] for name in MARKS if (key := f"validation_attention_{name}") in row}
+    scores = {name: row[key] for name in MARKS if (key := f"validation_attention_{name}") in row}
+    return scores if len(scores) == len(MARKS) else {}
 
 
 def is_aligned(scores: Scores) -> bool:

@@ -30,7 +30,7 @@ class Media:
         self, run: RunFolder, stepper: Stepper, source: BatchSource, examples: Sequence[Example], audio: AudioSettings
     ) -> None:
         self._stepper, self._source, self._examples, self._audio = stepper, source, examples, audio
-        self._previews, self._samples = run.previews, run.path / "samples"
+        self._previews, self._samples = run.previews, run.samples
         self._recorded_mel = self._previews / "recording.png"
 
     @cached_property

@@ -28,10 +28,10 @@ _SHARE_FOR_SAMPLES = 0.003  # of the time
 
 class Monitor:
     def __init__(self, run: RunFolder, context: RunContext, collector: WarningCollector, steps_done: int) -> None:
-        self._context, self._path = context, run.path / "report.html"
+        self._context, self._path = context, run.report
         self._alarms = Alarms(context.settings, context.doctor_command)
         self._rows, self._history = JsonLines(run.metrics), History()
-        self._warning_log = WarningLog(JsonLines(run.path / "warnings.jsonl"), collector, steps_done)
+        self._warning_log = WarningLog(JsonLines(run.warnings), collector, steps_done)
         self._media = Media(run, context.stepper, context.source, context.shown, context.dataset.audio)
         self._said: set[str] = set()
         self._refreshed = False

@@ -35,6 +35,7 @@ class RunState(BaseModel):
     batches_per_epoch: int = 0  # what that place counts in; it changes with the batch size and the number of ranks
     seconds: float = 0.0  # of training, over all resumes
     validation_loss: float | None = None  # at this step, if it was measured
+    unvalidated: bool = False  # saved before this step's validation, which a resume therefore begins with
     implementations: dict[str, str] = {}  # those chosen by timing, which a resume on the same machine keeps
     data_fingerprint: str
     config: dict[str, Any]
@@ -92,10 +93,10 @@ def _read(path: Path) -> Checkpoint | None:
 
 class Checkpoints:
     def __init__(self, run: Path) -> None:
-        self.folder, self._unfinished = run / "checkpoints", run / ".saving"
+        self.folder, self.unfinished = run / "checkpoints", run / ".saving"
         self._seen: dict[Path, Checkpoint | None] = {}  # as last read or written, so that a save reads none again
 
-    def _paths(self) -> list[Path]:
+    def paths(self) -> list[Path]:
         steps = {path: _NAME.fullmatch(path.name) for path in self.folder.glob("step-*")}
         return [path for _, path in sorted((int(match[1]), path) for path, match in steps.items() if match)]
 
@@ -108,11 +109,11 @@ class Checkpoints:
 
     def intact(self) -> list[Checkpoint]:
         """In order of step. Each file is read whole, and checked, the first time that this object meets it."""
-        found = (self._seen[path] if path in self._seen else self._check(path) for path in self._paths())
+        found = (self._seen[path] if path in self._seen else self._check(path) for path in self.paths())
         return [checkpoint for checkpoint in found if checkpoint]
 
     def latest(self) -> Checkpoint | None:
-        paths = self._paths()
+        paths = self.paths()
         for path in reversed(paths):
             if checkpoint := self._check(path):
                 return checkpoint
@@ -129,19 +130,19 @@ class Checkpoints:
 
     def remove_unfinished(self) -> None:
         """Delete what a killed save left. The caller holds the run's lock."""
-        if self._unfinished.exists():
+        if self.unfinished.exists():
             log.warning("%s: the last save was cut short; the checkpoints before it are intact.", self.folder)
-            shutil.rmtree(self._unfinished, ignore_errors=True)
+            shutil.rmtree(self.unfinished, ignore_errors=True)
 
     @contextmanager
     def _scratch(self) -> Iterator[Path]:
         """A folder, because safetensors writes through a temporary file whose name it chooses itself."""
         try:
-            with writing(self._unfinished):
-                self._unfinished.mkdir(parents=True, exist_ok=True)
-            yield self._unfinished
+            with writing(self.unfinished):
+                self.unfinished.mkdir(parents=True, exist_ok=True)
+            yield self.unfinished
         finally:
-            shutil.rmtree(self._unfinished, ignore_errors=True)
+            shutil.rmtree(self.unfinished, ignore_errors=True)
 
     def save(self, tensors: Mapping[str, Tensor], state: RunState, keep: int) -> Path:
         """Write a checkpoint; then delete all but the latest `keep` and the best. Damaged files are left alone."""

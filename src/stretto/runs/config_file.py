@@ -1,24 +1,31 @@
 """Config files: TOML with a format version."""
 
+import logging
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from stretto.display import listing
 from stretto.errors import InputError
 from stretto.files import read_text, write_text
-from stretto.settings import Settings
+from stretto.settings import Settings, flatten
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 # For any toolkit's config. Real ones are about 10 KB, 4 deep and 300 values.
 _MAX_BYTES = 256 << 10
 _MAX_DEPTH = 32
 _MAX_VALUES = 20_000
+_MAX_TEXT = 8 * _MAX_BYTES  # once aliases and dotted keys are written out
 # tomllib's time and memory grow with the square of a dotted key's parts, so the size cap alone does not bound them.
-_DEEP_KEY = re.compile(rf"(?m)(?:^|[{{,])[\[ \t]{{0,80}}(?:[\w-]+[ \t]*\.[ \t]*){{{_MAX_DEPTH}}}")
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(rf"(?m)(?:^|[{{,])[\[ \t]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{_MAX_DEPTH}}}")
 
 
 def read_config_text(path: Path) -> str:
@@ -26,19 +33,27 @@ def read_config_text(path: Path) -> str:
 
 
 def _children(value: Any) -> Iterable[Any]:
-    return value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
+    return value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple | set) else ()
+
+
+def _characters(value: Any) -> int:
+    return len(value) if isinstance(value, str | bytes) else value.bit_length() // 3 if isinstance(value, int) else 0
 
 
 def check_tables(path: Path, root: Any, children: Callable[[Any], Iterable[Any]] = _children) -> None:
     """Refuse a parsed config that is too deep or too large, as YAML's aliases can make a small file."""
-    pending, count = [(root, 0)], 0
+    pending, count, characters = [(root, 0, 0)], 0, 0
     while pending:
-        value, depth = pending.pop()
-        count += 1
-        if depth > _MAX_DEPTH or count > _MAX_VALUES:
-            excess = f"{_MAX_DEPTH} levels" if depth > _MAX_DEPTH else f"{_MAX_VALUES:,} values"
-            raise InputError(f"{path}: has more than {excess}, the limit for a config. Check that it is the right one.")
-        pending += [(child, depth + 1) for child in children(value)]
+        value, depth, above = pending.pop()  # `above` is the length of its dotted key
+        count, characters = count + 1, characters + above + _characters(value)
+        sizes = {"levels": (depth, _MAX_DEPTH), "values": (count, _MAX_VALUES), "characters": (characters, _MAX_TEXT)}
+        for unit, (size, most) in sizes.items():
+            if size > most:
+                raise InputError(
+                    f"{path}: has more than {most:,} {unit}, the limit for a config. Check that it is the right one."
+                )
+        keys = map(len, map(str, value)) if isinstance(value, Mapping) else repeat(0)
+        pending += [(child, depth + 1, above + key) for child, key in zip(children(value), keys, strict=False)]
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -55,6 +70,10 @@ def parse_config(path: Path, text: str) -> dict[str, Any]:
         raise InputError(f"{path}: not valid TOML: {error}. Any run's config.toml shows the form.") from None
     check_tables(path, tables)
     version = tables.get("format_version", FORMAT_VERSION)
+    if type(version) is not int or version < 1:
+        raise InputError(
+            f"{path}: format_version = {version!r} is not a version. Write {FORMAT_VERSION}, without quotes."
+        )
     if version != FORMAT_VERSION:
         raise InputError(
             f"{path}: has format_version {version!r}, and this Stretto reads {FORMAT_VERSION}. Upgrade Stretto."
@@ -64,6 +83,18 @@ def parse_config(path: Path, text: str) -> dict[str, Any]:
 
 def write_config(path: Path, tables: Mapping[str, Any]) -> None:
     write_text(path, tomli_w.dumps(tables))
+
+
+def note_edits(path: Path, stored: Mapping[str, Any], trained: Mapping[str, Any]) -> None:
+    """A config may be edited, so it has no checksum. This names what differs from a checkpoint's copy of it."""
+    now = flatten(stored)
+    changes = [
+        f"{key}: was {value!r}, now {repr(now[key]) if key in now else 'the default'}"
+        for key, value in flatten(trained).items()
+        if now.get(key) != value
+    ]
+    if changes:
+        log.warning("%s has been changed since the checkpoint was saved:%s", path, listing(changes))
 
 
 def require_same_fixed(run: Path, trained: Mapping[str, Any], wanted: Mapping[str, Settings]) -> None:

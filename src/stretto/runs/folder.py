@@ -1,32 +1,57 @@
 """The layout of a run's folder, and the lock that gives it one writer."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from stretto.errors import InputError
-from stretto.files import remove_partials, writing
+from stretto.files import remove_partials, replacing, writing
 from stretto.runs.checkpoints import Checkpoints
 from stretto.runs.config_file import read_config
+from stretto.runs.held_out import read_held_out
+from stretto.runs.json_lines import JsonLines
+from stretto.runs.record import RunRecord, read_record, write_record
+
+log = logging.getLogger(__name__)
+
+_SECTIONS = {"size", "audio", "text", "data", "model", "train"}  # of every config that Stretto writes
+
+
+def _require_usable(path: Path) -> None:
+    try:
+        str(path).encode()  # safetensors opens no other
+        is_file = path.is_file()
+    except UnicodeEncodeError:
+        raise InputError(f"{path}: has a name that is not UTF-8. Rename the folder, or choose another.") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be a run's folder ({error.strerror}). Choose another.") from None
+    if is_file:
+        raise InputError(f"{path}: is a file. Give the run's folder.")
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        if path.is_file():
-            raise InputError(f"{path}: is a file. Give the run's folder.")
+        _require_usable(path)
         self.path = path
         self.config = path / "config.toml"
         self.metrics = path / "metrics.jsonl"
+        self.warnings = path / "warnings.jsonl"
         self.held_out = path / "held_out.json"
+        self.report = path / "report.html"
         self.tensorboard = path / "tensorboard"
         self.previews = path / "previews"
+        self.samples = path / "samples"
         self.checkpoints = Checkpoints(path)
+        self._record, self._lock = path / ".stretto-run.json", path / ".lock"
 
     def stored_config(self) -> dict[str, Any] | None:
-        """The run's config, or None if a run can be started here without overwriting anything."""
+        """The run's config, or None if there is no run here."""
         if self.config.exists():
             tables = read_config(self.config)
             if "format_version" not in tables or "family" not in tables:
@@ -42,12 +67,80 @@ class RunFolder:
                 )
         return None
 
+    def record(self) -> RunRecord | None:
+        return read_record(self._record)
+
+    def remember(self, **facts: Any) -> None:
+        write_record(self._record, (self.record() or RunRecord()).model_copy(update=facts))
+
+    def _has_trained(self) -> bool:
+        logged = next(JsonLines(self.metrics).unread(), {}) if self.metrics.is_file() else {}
+        return self._record.exists() or "padded_frames" in logged or bool(self.checkpoints.paths())
+
+    def _refuse(self, paths: Iterable[Path]) -> None:
+        taken = [path for path in paths if os.path.lexists(path) and not (path.is_dir() and not any(path.iterdir()))]
+        if taken:
+            raise InputError(
+                f"{self.path}: holds {', '.join(path.name for path in taken)}, which a run would overwrite. Give --out"
+                " a new or empty folder."
+            )
+
+    def require_nobody_elses(self) -> None:
+        """Until a run has started here, whatever bears one of its names is the user's."""
+        with writing(self.path):
+            stored = self.stored_config()
+            if stored is not None and self._has_trained():
+                return
+            names = {
+                self.metrics,
+                self.warnings,
+                self.held_out,
+                self.report,
+                self.tensorboard,
+                self.previews,
+                self.samples,
+            }
+            if stored is not None and not stored.keys() >= _SECTIONS:
+                names.add(self.config)
+            if stored is not None:
+                with suppress(InputError):  # Stretto 0.1 wrote it before any other sign of a run
+                    read_held_out(self.held_out)
+                    names.remove(self.held_out)
+            self._refuse(sorted(names))
+
+    def _last_saved(self) -> int:
+        if (record := self.record()) is not None:
+            return record.saved
+        signs = {"validation_loss", "save_seconds"}
+        return max((row["step"] for row in JsonLines(self.metrics).unread() if signs & row.keys()), default=0)
+
+    def require_no_lost_checkpoints(self) -> None:
+        """Before a start from step 0, which empties the log."""
+        if self.metrics.exists() and (self._last_saved() or (self.record() is None and self.report.exists())):
+            raise InputError(
+                f"{self.checkpoints.folder}: has no checkpoint, but this run has saved one. Put them back, or delete"
+                f" {self.metrics} to train again from the start."
+            )
+
+    def go_on_from(self, step: int) -> None:
+        """A resume drops the rows after its step. If a later checkpoint was lost, they are worth a copy."""
+        if self.metrics.exists() and (saved := self._last_saved()) > step:
+            names = (self.path / f"metrics-to-step-{saved}{f'-{n}' if n else ''}.jsonl" for n in range(10**6))
+            copy = next(path for path in names if not os.path.lexists(path))
+            with replacing(copy) as partial:
+                shutil.copyfile(self.metrics, partial)
+            log.warning("This run had reached step %d, and goes back to step %d. %s keeps its log.", saved, step, copy)
+        self.remember(saved=step)
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Create the folder if need be; a new one that nothing was written to is removed again."""
-        lock_path, is_new = self.path / ".lock", not self.path.exists()
-        lock = FileLock(lock_path)
+        is_new, lock = not self.path.exists(), FileLock(self._lock)
         with writing(self.path):
+            if not (self.config.exists() or self.checkpoints.paths()):
+                self._refuse([self.checkpoints.unfinished])
+                if self._lock.exists() and self._lock.stat().st_size:  # locking would empty it
+                    self._refuse([self._lock])
             self.path.mkdir(parents=True, exist_ok=True)
             try:
                 lock.acquire(timeout=0)
@@ -62,6 +155,6 @@ class RunFolder:
             yield
         finally:
             lock.release()
-            if is_new and set(self.path.iterdir()) <= {lock_path}:
-                lock_path.unlink(missing_ok=True)
+            if is_new and set(self.path.iterdir()) <= {self._lock}:
+                self._lock.unlink(missing_ok=True)
                 self.path.rmdir()

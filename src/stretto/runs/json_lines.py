@@ -22,11 +22,15 @@ class JsonLines:
     def __init__(self, path: Path) -> None:
         self.path, self._read_bytes = path, 0
 
-    def rewind(self, step: int) -> None:
-        """Drop what was recorded after `step`, since those steps will be taken again."""
+    def rewind(self, step: int, redone: str | None = None) -> None:
+        """Drop what was recorded after `step`, since it will be done again, and what at `step` has the key `redone`."""
+
+        def stays(record: dict[str, Any] | None) -> bool:
+            return record is not None and record["step"] + (redone in record) <= step
+
         if self.path.exists():
             with replacing(self.path) as partial, self.path.open("rb") as old, partial.open("wb") as new:
-                new.writelines(line for line in old if (record := _parsed(line)) and record["step"] <= step)
+                new.writelines(line for line in old if stays(_parsed(line)))
 
     def append(self, record: Mapping[str, Any]) -> None:
         with writing(self.path), self.path.open("a", encoding="utf-8") as file:

@@ -72,7 +72,8 @@ def choose_execution(
     The recipe is on `device`. Rank 0 takes the timings, for batches of `clips`, and `earlier` winners stand.
     """
     settings = config.train
-    choices = ranks.broadcast(choose_precisions(recipe, settings.precision, device, clips) if ranks.leads else None)
+    own = choose_precisions(recipe, settings.precision, device, clips) if ranks.leads else None
+    choices = ranks.broadcast(own, dict[str, Choice])
     precisions = {name: DTYPES[choice.precision] for name, choice in choices.items()}
     timed = ranks.leads and not settings.reference
     winners = ranks.broadcast(_autotune(recipe, clips, device, precisions, earlier) if timed else {})

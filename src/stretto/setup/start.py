@@ -9,8 +9,9 @@ from stretto.errors import InputError
 from stretto.models.families import FAMILIES
 from stretto.ranks.group import Ranks
 from stretto.runs.checkpoints import IMPORTED, Checkpoint
-from stretto.runs.config_file import require_same_fixed
+from stretto.runs.config_file import note_edits, require_same_fixed
 from stretto.runs.folder import RunFolder
+from stretto.settings import flatten
 from stretto.setup.configure import RunConfig, Source, identify, resolve
 from stretto.setup.fine_tune import configure_fine_tuning
 from stretto.text.symbols import SymbolTable, describe
@@ -18,12 +19,41 @@ from stretto.text.symbols import SymbolTable, describe
 log = logging.getLogger(__name__)
 
 
+# How runs behaved before these settings existed. A stored config that lacks them goes on so.
+_AS_RELEASED = {"train.min_validate_seconds": 0, "train.min_save_seconds": 0, "data.hold_out_long_clips": True}
+_PACES = {"train.validate_every": "train.min_validate_seconds", "train.save_every": "train.min_save_seconds"}
+
+
+def _unpaced(source: Source) -> Source:
+    """An interval that the user gives in steps is kept to, however fast the steps are."""
+    values = flatten(source.values)
+    return source._replace(values={pace: 0 for steps, pace in _PACES.items() if steps in values} | dict(source.values))
+
+
+def _remembered_init(run: RunFolder) -> Path | None:
+    return Path(record.init) if (record := run.record()) and record.init else None
+
+
+def starting_weights(run: RunFolder, init: Path | None) -> Path | None:
+    """`init`, or else that of a fine-tune which was stopped before its first save."""
+    if init is None and run.config.exists() and not run.checkpoints.paths() and (init := _remembered_init(run)):
+        run.require_no_lost_checkpoints()
+        if not init.exists():
+            raise InputError(
+                f"{run.path}: was to be fine-tuned from {init}, which has gone. Give --init its new place."
+            )
+    return init
+
+
 def configure_run(run: RunFolder, given: list[Source], init: Path | None) -> tuple[RunConfig, Checkpoint | None]:
     """`init` matters only until the run has a checkpoint of its own."""
-    stored = run.stored_config()
+    stored, given = run.stored_config(), [_unpaced(source) for source in given]
     checkpoint = None if stored is None else run.checkpoints.latest()
+    if checkpoint is None:
+        run.require_no_lost_checkpoints()
     if init is not None and checkpoint is None:
-        return configure_fine_tuning(init, given), None
+        again = stored is not None and init.resolve() == _remembered_init(run)
+        return configure_fine_tuning(init, [Source(str(run.config), stored or {}), *given] if again else given), None
     if stored is None:
         return resolve(given), None
     if checkpoint is not None and checkpoint.state.data_fingerprint == IMPORTED:
@@ -31,7 +61,7 @@ def configure_run(run: RunFolder, given: list[Source], init: Path | None) -> tup
             f"{run.path}: holds an imported voice, which has no optimiser state to resume from. Train on from it with"
             f" --init {run.path} and another --out folder."
         )
-    sources = [Source(str(run.config), stored), *given]
+    sources = [Source(str(run.config), _AS_RELEASED | flatten(stored)), *given]
     before, now = identify(sources[:1]), identify(sources)
     if checkpoint is None:
         # Nothing is trained yet, so nothing binds: not the alphabet, nor another model's settings.
@@ -47,6 +77,7 @@ def configure_run(run: RunFolder, given: list[Source], init: Path | None) -> tup
     trained = checkpoint.state.config
     if trained["text"]["symbols"].startswith(config.text.symbols):  # the run added to the alphabet that it was given
         config = config.changed("text", symbols=trained["text"]["symbols"])
+    note_edits(run.config, stored, trained)
     require_same_fixed(run.path, trained, {"audio": config.audio, "text": config.text, "model": config.model})
     if init is not None:
         log.info("%s has weights of its own by now, so those of %s are not read.", run.path, init)

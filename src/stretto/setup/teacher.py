@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -103,8 +104,9 @@ def teach(dataset: Dataset, config: RunConfig, teacher: Path, progress: bool = T
         )
     identity = _identity(trained, config, tokens, speakers)
     store = ArrayStore(dataset_folder(dataset.metadata) / f"taught-{identity[:12]}", config.audio.mel_bands)
-    with store, ProgressLine(progress) as line:  # one rank at a time, so the others find the work done
-        missing = [key for key in tokens if key not in store]
+    # One rank at a time, so the others find the work done.
+    with store if any(map(store.lacks, tokens)) else nullcontext(), ProgressLine(progress) as line:
+        missing = list(filter(store.lacks, tokens))
         for done, key in enumerate(missing, 1):
             predicted = _predict(trained, tokens[key], speakers.get(key), torch.tensor(dataset.mels[key]), config)
             store.add(key, predicted.numpy(), dataset.mels.facts(key))

@@ -2,33 +2,37 @@
 
 import logging
 import math
-import time
-from collections import deque
+import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, NoReturn, Protocol
 
 from stretto.data.batches import BatchSource
-from stretto.errors import StrettoError
+from stretto.errors import InputError, StrettoError
 from stretto.interrupts import DeferredInterrupts
-from stretto.progress import ProgressLine, clock
+from stretto.pauses import noticing_pauses, running_time
+from stretto.progress import ProgressLine
 from stretto.runs.checkpoints import RunState
 from stretto.runs.folder import RunFolder
-from stretto.training.budget import Budget
+from stretto.training.budget import Budget, Interval
+from stretto.training.divergence import DivergenceCheck
 from stretto.training.feed import feeding
 from stretto.training.metrics import MetricsLog
 from stretto.training.replicas import keep_in_step
+from stretto.training.saving import Saver
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
+from stretto.training.speed_summary import ROWS_FOR_SUMMARY, SpeedSummary
 from stretto.training.step import Stepper, qualified
 from stretto.training.validation import validate
 from stretto.training.window import Window, real_frames
 
 log = logging.getLogger(__name__)
 
-_STEPS_FOR_SPEED = 100
-_ROWS_FOR_SUMMARY = 10
+
+class _DivergenceError(StrettoError):
+    """Whatever was worth saving has been saved."""
 
 
 class Moment(NamedTuple):
@@ -59,138 +63,204 @@ class Loop:
     observer: Observer | None = None
 
     def __post_init__(self) -> None:
-        self.budget, self._ranks = Budget(self.settings, self.state), self.stepper.ranks
-        self._window = Window(self.stepper)
-        self._recent: deque[tuple[float, int]] = deque(maxlen=_STEPS_FOR_SPEED)  # seconds and frames of each step
-        self._rows: deque[Mapping[str, float]] = deque(maxlen=_ROWS_FOR_SUMMARY)
-        self._rows_logged = 0
+        settings, self._ranks = self.settings, self.stepper.ranks
+        self.budget, self._window = Budget(settings, self.state), Window(self.stepper)
+        self._validations = Interval(settings.validate_every, settings.min_validate_seconds)
+        self._saves = Interval(settings.save_every, settings.min_save_seconds)
+        self._speed = SpeedSummary(self.training.plan.real_frames, self._ranks.world_size)
+        self._divergence = DivergenceCheck(self.stepper, self.training)
+        self._metrics: MetricsLog | None = None
+        self._saver: Saver | None = None
+        self._rows_logged, self._has_validated, self._was_broken = 0, False, False
         self._chores: dict[str, float] = {}  # seconds spent since the last row on what is not a step
         best = self.run.checkpoints.best() if self.run else None
         best_loss = math.inf if best is None or best.state.validation_loss is None else best.state.validation_loss
         self._best_loss = self._ranks.broadcast(best_loss)
 
     def train(self, progress: bool) -> None:
-        settings, state, ranks = self.settings, self.state, self._ranks
-        ranks.expect_progress(settings.stall_seconds)
+        """If the budget is already spent, this only makes up the last validation and report."""
+        state, signal = self.state, 0
+        self._ranks.expect_progress(self.settings.stall_seconds)
+        with DeferredInterrupts() as interrupts, noticing_pauses(), ExitStack() as stack:
+            if self.run:
+                self._metrics = MetricsLog(self.run, state.step, state.unvalidated)
+                self._saver = stack.enter_context(Saver(self.run, state.step))
+                self._divergence.fault(self.budget.position(state))  # the standard for later weights
+            try:
+                finished = self.budget.fraction(state) >= 1
+                if state.unvalidated or finished:
+                    self._validate_and_save(self.budget.last_position(state), False, ending=finished)
+                if not finished:
+                    signal = self._take_steps(interrupts, progress)
+            except _DivergenceError:
+                raise
+            except Exception as error:
+                self._rescue(error)
+                raise
+            if signal:
+                interrupts.received = signal
+                log.info("Interrupted, and saved at step %d. The same command resumes.", state.step)
+
+    def _take_steps(self, interrupts: DeferredInterrupts, progress: bool) -> int:
+        """Returns the signal that ended them, or 0."""
+        state, ranks = self.state, self._ranks
         with (
-            DeferredInterrupts() as interrupts,
-            MetricsLog(self.run, state.step) if self.run else nullcontext() as metrics,
             ProgressLine(progress and ranks.leads) as line,
-            feeding(self.training, settings, state.batches, ranks.rank, self.stepper.device) as feed,
+            feeding(self.training, self.settings, state.batches, ranks.rank, self.stepper.device) as feed,
         ):
             self._window.restart()
-            ending, last_step_ended = False, time.perf_counter()
+            ending, last_step_ended = False, running_time()
             while not ending:
                 with self.stepper.stopwatch.span("data"):  # on a GPU, only the time for which it stands idle
                     batches = next(feed)
                 position = self.budget.position(state)
-                result = self.stepper.step(batches, position)
+                with self.stepper.undoing_failure():
+                    result = self.stepper.step(batches, position)
                 state.step += 1
                 state.batches += len(batches)
+                state.validation_loss = None
                 self._window.add(state.step, batches, result)
 
                 # The rate and the phase may follow the clock, so the ranks must agree on it, and on any signal.
-                now = time.perf_counter()
+                now = running_time()
                 seconds, signal = ranks.all_reduce_max([now - last_step_ended, interrupts.received or 0])
-                self._recent.append((seconds, real_frames(batches)))
+                self._speed.steps.append((seconds, real_frames(batches)))
                 state.seconds += seconds
                 last_step_ended = now
                 finished = self.budget.fraction(state) >= 1
                 ending = finished or signal > 0
-                self._record(metrics, position, finished, ending)
-                line.update(self.budget.fraction(state), self._status())
-            if signal:
-                interrupts.received = int(signal)
-                log.info("Interrupted, and saved at step %d. The same command resumes.", state.step)
+                self._record(position, finished, ending)
+                line.update(self.budget.fraction(state), self._speed.status(self.budget, state))
+        return int(signal)
 
-    def _record(self, metrics: MetricsLog | None, position: Position, finished: bool, ending: bool) -> None:
-        settings, state = self.settings, self.state
-        validating = finished or state.step % settings.validate_every == 0
-        saving = ending or state.step % settings.save_every == 0
+    def _record(self, position: Position, finished: bool, ending: bool) -> None:
+        state = self.state
+        validating, saving = self._validations.is_due(state) or finished, self._saves.is_due(state) or ending
+        state.unvalidated = validating
+        if self._saver:
+            self._saver.check()
         # A row also goes with each save, so that a resumed log accounts for every frame once.
-        if validating or saving or state.step % settings.log_every == 0:
-            self._log_row(metrics, position)
+        if validating or saving or state.step % self.settings.log_every == 0:
+            self._log_row(position)
+            if self._window.skipped_in_a_row >= self.settings.max_skipped_steps:
+                self._stop_skipping(position)
             # Once the first steps' warm-up is past, and from then on with each validation.
-            if validating or self._rows_logged == 1 + _ROWS_FOR_SUMMARY:
-                log.info("%s", self._summary())
+            if validating or self._rows_logged == 1 + ROWS_FOR_SUMMARY:
+                log.info("%s", self._speed.summary())
         if validating or saving:
             keep_in_step(self.stepper, state.step)
-        state.validation_loss = self._validate(metrics, position) if validating else None
-        if state.validation_loss is not None and state.validation_loss < self._best_loss:
-            self._best_loss, saving = state.validation_loss, True
-        if saving and self.run and metrics:
-            with self._chore("save"):
-                metrics.sync()
-                self.run.checkpoints.save(self.stepper.tensors(), state, settings.keep_checkpoints)
+            if self._weights_are_good(position, ending):
+                # The first validation may exhaust the memory, and the system may then kill without warning.
+                if validating and self.validation and not self._has_validated:
+                    self._save(wait=True)
+                self._validate_and_save(position, saving, ending)
+
+    def _validate_and_save(self, position: Position, saving: bool, ending: bool) -> None:
+        """Each only if it is due. The report is refreshed last."""
+        state, validating = self.state, self.state.unvalidated
+        if validating:
+            state.validation_loss, state.unvalidated = self._validate(position), False
+            saving |= self._saver is not None and self._saver.step == state.step  # that one lacks the loss
+            if state.validation_loss is not None and state.validation_loss < self._best_loss:
+                self._best_loss, saving = state.validation_loss, True
+        if saving:
+            self._save(wait=ending)
         if validating or ending:
-            self._refresh(metrics, position, ending)
-        if validating or saving:
-            # Else the others would count rank 0's chores as communication, or leave and take it down in mid-save.
-            self._ranks.barrier()
+            self._refresh(position, ending)
+        if ending and self.run:
+            self.run.remember(reported=state.step)
+        # Else the others would count rank 0's chores as communication, or leave and take it down in mid-save.
+        self._ranks.barrier()
+
+    def _save(self, wait: bool) -> None:
+        if self._saver:
+            with self._chore("save"):
+                self._saver.start(self.stepper.tensors(), self.state, self.settings.keep_checkpoints)
+                if wait:
+                    self._saver.wait()
+
+    def _fault(self, position: Position) -> str:
+        with self._chore("save"):
+            return self._ranks.broadcast(self._divergence.fault(position) if self._ranks.leads else None)
+
+    def _weights_are_good(self, position: Position, ending: bool) -> bool:
+        """Bad ones get until the next save or validation to recover."""
+        fault = self._fault(position)
+        if fault and (ending or self._was_broken):
+            self._stop(position, f"training has diverged: at step {self.state.step}, {fault}.", "")
+        if fault:
+            log.warning("Step %d is not saved or validated, because %s.", self.state.step, fault)
+            self.state.unvalidated = False
+        self._was_broken = bool(fault)
+        return not fault
+
+    def _stop_skipping(self, position: Position) -> NoReturn:
+        if not self._fault(position):
+            self._save(wait=True)
+        half = ", try --precision fp32" if "loss_scale" in self._speed.rows[-1] else ""
+        cause = f"the last {self._window.skipped_in_a_row} steps all had non-finite gradients, so training stopped."
+        self._stop(position, cause, f"{half}, or check the clips named above")
+
+    def _stop(self, position: Position, cause: str, other_remedies: str) -> NoReturn:
+        self._refresh(position, ending=True)
+        if self._saver:
+            self._saver.wait()
+        self._ranks.barrier()
+        where = f"{self.run.path}: {cause}" if self.run else cause.capitalize()
+        raise _DivergenceError(f"{where} The checkpoints are intact. Lower train.optimizer.lr{other_remedies}.")
+
+    def _rescue(self, error: Exception) -> None:
+        """Save the steps that `error` would cost. The other ranks may be gone, so this meets none of them."""
+        if self._saver is None:
+            return
+        traceback.clear_frames(error.__traceback__)  # they hold the failed step's memory
+        with suppress(StrettoError):
+            self._saver.wait()
+        try:
+            if self._saver.step < self.state.step and not (self._was_broken or self._divergence.weights_fault()):
+                if self._ranks.world_size == 1:
+                    with suppress(Exception):  # the log may be what failed, or have no steps left to report
+                        self._log_row(self.budget.last_position(self.state))
+                self._saver.save_now(self.stepper.tensors(), self.state)
+                log.info("Saved at step %d before stopping.", self.state.step)
+        except Exception as second:
+            if not isinstance(error, InputError):  # else both are likely to be the full disk
+                log.warning("Step %d could not be saved. %s", self.state.step, second)
 
     @contextmanager
     def _chore(self, name: str) -> Iterator[None]:
-        started = time.perf_counter()
+        started = running_time()
         yield
-        self._chores[f"{name}_seconds"] = time.perf_counter() - started
+        self._chores[f"{name}_seconds"] = self._chores.get(f"{name}_seconds", 0) + running_time() - started
 
-    def _refresh(self, metrics: MetricsLog | None, position: Position, ending: bool) -> None:
-        if self.observer and metrics:
+    def _refresh(self, position: Position, ending: bool) -> None:
+        if self.observer and self._metrics:
             with self._chore("report"):
                 moment = Moment(self.state.step, position, self.budget.fraction(self.state), ending)
-                self.observer.refresh(metrics, moment)
+                self.observer.refresh(self._metrics, moment)
 
-    def _log_row(self, metrics: MetricsLog | None, position: Position) -> None:
+    def _log_row(self, position: Position) -> None:
         row, self._chores = self._window.close() | self._chores, {}
         row |= {qualified(part, "lr"): rate for part, rate in self.stepper.rates(position).items()}
         row["epoch"] = self.state.batches / self.state.batches_per_epoch
         row["phase"] = int(self.stepper.recipe.phase(position))
         row["frames_per_second"] = row["frames"] / row["seconds"]
-        self._rows.append(row)
+        self._speed.rows.append(row)
         self._rows_logged += 1
-        if metrics:
-            metrics.row(self.state.step, row)
+        if self._metrics:
+            self._metrics.row(self.state.step, row)
         if self.observer:
             self.observer.see({"step": self.state.step} | row)
-        if self._window.skipped_in_a_row >= self.settings.max_skipped_steps:
-            self._refresh(metrics, position, ending=True)
-            self._ranks.barrier()
-            where = f"{self.run.path}: the" if self.run else "The"
-            half = ", try --precision fp32" if "loss_scale" in row else ""
-            raise StrettoError(
-                f"{where} last {self._window.skipped_in_a_row} steps all had non-finite gradients, so training stopped."
-                f" Earlier checkpoints are intact. Lower train.optimizer.lr{half}, or check the clips named above."
-            )
 
-    def _validate(self, metrics: MetricsLog | None, position: Position) -> float | None:
+    def _validate(self, position: Position) -> float | None:
         if self.validation is None:
             return None
-        figures = validate(self.stepper, self.validation, position)
-        if metrics:
+        figures, self._has_validated = validate(self.stepper, self.validation, position), True
+        self._chores = {}  # the window's time, which counts as the validation's, holds them
+        if self._metrics:
             row = figures | {"seconds": self._window.seconds}
-            metrics.row(self.state.step, {f"validation_{name}": value for name, value in row.items()})
+            self._metrics.row(self.state.step, {f"validation_{name}": value for name, value in row.items()})
         self._window.restart()
         score = self.stepper.recipe.score(figures)
         log.info("Step %d: validation loss %.4f", self.state.step, score)
         return score if math.isfinite(score) else None
-
-    def _summary(self) -> str:
-        steps, clips, frames, seconds, talking = (
-            sum(row.get(key, 0) for row in self._rows)
-            for key in ("steps", "clips", "frames", "seconds", "communication_seconds")
-        )
-        epoch = clock(self.training.plan.real_frames * seconds / frames)
-        speed = f"{clips / steps:.0f} clips a step, {frames / seconds:,.0f} frames/s, {epoch} an epoch"
-        if self._ranks.world_size == 1:
-            return f"{speed}."
-        return (
-            f"{self._ranks.world_size} devices together: {speed}.\n  Communicating and waiting take"
-            f" {talking / seconds:.0%} of the time: a scaling efficiency near {1 - talking / seconds:.0%}."
-        )
-
-    def _status(self) -> str:
-        seconds, frames = (sum(column) for column in zip(*self._recent, strict=True))
-        left = self.budget.seconds_left(self.state, seconds / len(self._recent))
-        total = f"/{self.budget.steps}" if self.budget.steps else ""
-        loss = f"  loss {self._rows[-1]['loss']:.4f}" if self._rows and math.isfinite(self._rows[-1]["loss"]) else ""
-        return f"step {self.state.step}{total}{loss}  {frames / seconds:,.0f} frames/s  {clock(left)} left"

@@ -64,6 +64,12 @@ class TrainSettings(Settings):
     log_every: int = Field(10, ge=1, description="Steps between rows of metrics.")
     validate_every: int = Field(500, ge=1, description="Steps between validations.")
     save_every: int = Field(500, ge=1, description="Steps between checkpoints.")
+    min_validate_seconds: NonNegativeFloat = Field(
+        90.0, description="Pass over a validation that comes sooner after the last. 0 if you set `validate_every`."
+    )
+    min_save_seconds: NonNegativeFloat = Field(
+        90.0, description="Pass over a checkpoint that comes sooner after the last. 0 if you set `save_every`."
+    )
     keep_checkpoints: int = Field(3, ge=1, description="How many of the latest to keep, besides the best.")
     max_skipped_steps: int = Field(20, ge=1, description="Stop after this many non-finite steps in a row.")
     optimizer: OptimizerSettings = OptimizerSettings()

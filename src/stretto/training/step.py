@@ -128,6 +128,16 @@ class Stepper:
         applied = reduce(torch.minimum, fields["applied"].values()).bool()
         return StepResult(fields["loss"], fields["gradient_norm"], fields["loss_scale"], applied)
 
+    @contextmanager
+    def undoing_failure(self) -> Iterator[None]:
+        """Around `step`: if it fails, its forward pass leaves no trace in the running statistics."""
+        try:
+            yield
+        except Exception:
+            for statistics in self._statistics.values():
+                statistics.keep_if(torch.tensor(False, device=self.device))
+            raise
+
     def dry_step(self, batch: Batch, position: Position) -> None:
         """A step on this rank alone, without graphs, that leaves no trace."""
         with self.dry_run():

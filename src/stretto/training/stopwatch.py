@@ -1,6 +1,5 @@
 """Timing the stages of a step without waiting for the device."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +7,13 @@ from typing import Any
 
 import torch
 
+from stretto.pauses import running_time
+
 
 def mark(device: torch.device) -> Any:
     """The moment at which the device reaches this point."""
     if device.type != "cuda":
-        return time.perf_counter()
+        return running_time()
     event = torch.cuda.Event(enable_timing=True)
     event.record()
     return event

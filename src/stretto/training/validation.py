@@ -29,7 +29,7 @@ def evaluating(stepper: Stepper) -> Iterator[None]:
         stepper.set_training(True)
 
 
-def _beside_graphs(stepper: Stepper, action: Callable[[], Result]) -> Result:
+def beside_graphs(stepper: Stepper, action: Callable[[], Result]) -> Result:
     """`action` may be run twice, so it must not meet the other ranks."""
     return action() if stepper.graphs is None else stepper.graphs.with_room(action)
 
@@ -47,7 +47,7 @@ def _own_terms(stepper: Stepper, source: BatchSource, position: Position) -> lis
 
 
 def _mean_losses(stepper: Stepper, source: BatchSource, position: Position) -> dict[str, float]:
-    found = stepper.ranks.all_gather(_beside_graphs(stepper, lambda: _own_terms(stepper, source, position)))
+    found = stepper.ranks.all_gather(beside_graphs(stepper, lambda: _own_terms(stepper, source, position)))
     weighted, losses = defaultdict(list), defaultdict[str, float](float)
     for part, name, value, count in chain(*found):
         weighted[part, name].append((value, count))
@@ -72,5 +72,5 @@ def validate(stepper: Stepper, source: BatchSource, position: Position) -> dict[
     with evaluating(stepper):
         losses = _mean_losses(stepper, source, position)
         if stepper.ranks.leads:
-            losses |= _beside_graphs(stepper, lambda: _attention_scores(stepper, source, position))
+            losses |= beside_graphs(stepper, lambda: _attention_scores(stepper, source, position))
         return losses

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import torch
 
 from stretto.data.batches import Batch
+from stretto.pauses import running_time
 from stretto.training import loss_scale
 from stretto.training.step import Stepper, StepResult
 
@@ -26,6 +26,9 @@ class _Step(NamedTuple):
     gradient_norms: dict[str, float]
     loss_scales: dict[str, float]
     clips: list[str]  # only if it was skipped
+
+
+_Report = tuple[list[_Step], dict[str, float]]  # a rank's steps, and the seconds of its stages
 
 
 def real_frames(batches: Sequence[Batch]) -> int:
@@ -48,12 +51,12 @@ class Window:
     def restart(self) -> None:
         self._results: list[tuple[int, list[str], StepResult]] = []
         self._stepper.stopwatch.read()
-        self._started = time.perf_counter()
+        self._started = running_time()
         self._frames = self._padded_frames = self._clips = 0
 
     @property
     def seconds(self) -> float:
-        return time.perf_counter() - self._started
+        return running_time() - self._started
 
     def add(self, step: int, batches: Sequence[Batch], result: StepResult) -> None:
         self._results.append((step, [name for batch in batches for name in batch.ids], result))
@@ -76,7 +79,7 @@ class Window:
     def close(self) -> dict[str, float]:
         """Join the ranks' results, report skipped steps, and start afresh. Losses are means."""
         own = self._read(), self._stepper.stopwatch.read()
-        steps_by_rank, stages = zip(*self._stepper.ranks.all_gather(own), strict=True)
+        steps_by_rank, stages = zip(*self._stepper.ranks.all_gather(own, _Report), strict=True)
         series, skipped = defaultdict(list), 0
         for views in zip(*steps_by_rank, strict=True):
             step = views[0]

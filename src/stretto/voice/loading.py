@@ -17,7 +17,7 @@ from stretto.models.base import Model, ModelSettings
 from stretto.models.families import FAMILIES
 from stretto.runs import voice_file
 from stretto.runs.checkpoints import Checkpoint
-from stretto.runs.config_file import require_same_fixed
+from stretto.runs.config_file import note_edits, require_same_fixed
 from stretto.runs.folder import RunFolder
 from stretto.runs.held_out import HeldOutClip, read_held_out
 from stretto.settings import Layers
@@ -93,7 +93,9 @@ def open_run(path: Path, wanted: str | int) -> tuple[dict[str, Any], Checkpoint,
     stored = run.stored_config()
     if stored is None:
         raise InputError(f"{path}: is not a run, as it has no config.toml. Give the folder that 'train --out' wrote.")
-    return stored, _choose(run, wanted), None
+    checkpoint = _choose(run, wanted)
+    note_edits(run.config, stored, {name: checkpoint.state.config[name] for name in ("audio", "text", "model")})
+    return stored, checkpoint, None
 
 
 def require_controls(path: Path, family: str, names: Iterable[str]) -> None:

@@ -170,4 +170,10 @@ class Voice:
                 sentence.text,
                 len(spoken.mels) * audio.hop_length / audio.sample_rate,
             )
-        return to_samples(spoken, audio, self._vocoder, generator=generator).numpy()
+        samples = to_samples(spoken, audio, self._vocoder, generator=generator).numpy()
+        if not np.isfinite(samples).all():
+            raise InputError(
+                f"{self._trained.path}: its speech is not finite, so the weights of the voice or its vocoder have"
+                " diverged. Choose an earlier --checkpoint."
+            )
+        return samples

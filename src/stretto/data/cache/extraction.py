@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,7 +48,7 @@ class _Computed(NamedTuple):
     facts: dict[str, Any]
 
 
-def _compute(source: str, settings: AudioSettings, features: Features) -> _Computed | str:
+def _compute(source: str, settings: AudioSettings, features: Features | None) -> _Computed | str:
     """A clip's features, or the reason why it has none."""
     path = Path(split_source(source)[0])
     try:
@@ -55,7 +56,7 @@ def _compute(source: str, settings: AudioSettings, features: Features) -> _Compu
             return f"{path.name}: the file is a broken link, or has gone"
         data = read_source(source, settings)
         key = digest(data)
-        if features.has(key):
+        if features is not None and features.has(key):
             return _Computed(key, (), {})
         recording = load_recording(data, settings)
     except OSError as error:
@@ -127,14 +128,9 @@ def _fill(
         torch.set_num_threads(threads)
 
 
-def extract_features(
-    folder: Path, paths: Sequence[str], settings: AudioSettings, keep_waveforms: bool, progress: bool
+def _prepare(
+    folder: Path, stamps: dict[str, tuple[str, int]], settings: AudioSettings, keep_waveforms: bool, progress: bool
 ) -> Features:
-    """`folder` is the dataset's, in the cache. Of several processes, one computes, and the others wait for its work."""
-    stamps = {path: stamp(split_source(path)[0]) for path in paths}
-    features = _open(folder, settings, keep_waveforms)
-    if not _find_cached(stamps, ContentHashes(folder), features):
-        return features
     with sole_writer(folder):
         hashes, features = ContentHashes(folder), _open(folder, settings, keep_waveforms)
         if missing := _find_cached(stamps, hashes, features):
@@ -146,3 +142,45 @@ def extract_features(
                 except InputError as error:
                     log.warning("The features of replaced clips stay in the cache. %s", error)
     return features
+
+
+def _needs_no_writing(missing: Sequence[str], settings: AudioSettings, features: Features) -> bool:
+    """Whether each of these clips is unusable, or cached after all. If so, `features` now has them."""
+    for path in missing:
+        if isinstance(result := _compute(path, settings, features), str):
+            features.failures[path] = result
+        elif result.arrays:
+            return False
+        else:
+            features.keys[path] = result.key
+    return True
+
+
+def _rebuilding(features: Features, settings: AudioSettings) -> Features:
+    paths = {key: path for path, key in features.keys.items()}
+
+    def rebuild(kind: int, key: str) -> NDArray[np.float32]:
+        result = _compute(paths[key], settings, None)
+        if isinstance(result, str) or result.key != key:
+            raise InputError(f"{paths[key]}: has changed or gone, and its cached copy is damaged. Repeat the command.")
+        return result.arrays[kind]
+
+    for kind, store in enumerate((features.mels, features.waveforms)):
+        if store is not None:
+            store.rebuild = partial(rebuild, kind)
+    return features
+
+
+def extract_features(
+    folder: Path, paths: Sequence[str], settings: AudioSettings, keep_waveforms: bool, progress: bool
+) -> Features:
+    """`folder` is the dataset's, in the cache. Of several processes, one computes, and the others wait for its work."""
+    stamps = {path: stamp(split_source(path)[0]) for path in paths}
+    features = _open(folder, settings, keep_waveforms)
+    if missing := _find_cached(stamps, ContentHashes(folder), features):
+        try:
+            features = _prepare(folder, stamps, settings, keep_waveforms, progress)
+        except InputError:  # the cache is read-only or full
+            if not _needs_no_writing(missing, settings, features):
+                raise
+    return _rebuilding(features, settings)

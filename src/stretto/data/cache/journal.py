@@ -1,15 +1,15 @@
 """Cache files that grow by appending, and the lock that gives each one writer."""
 
-import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
 from stretto.files import remove_partials, write_text, writing
+from stretto.sealed import seal, unseal
 
 log = logging.getLogger(__name__)
 
@@ -32,29 +32,30 @@ def sole_writer(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def read_journal(path: Path) -> tuple[dict[str, Any], bool]:
-    """The JSON objects on its lines, merged, and whether every line could be read.
+class Journal(NamedTuple):
+    values: dict[str, Any]  # the JSON objects on its intact lines, merged
+    whole: bool  # if not, the file must be rewritten before it is appended to
+    damaged: bool  # more than by a crash or a full disk, which only leave the last line unfinished
 
-    A crash or a full disk leaves the last line unfinished. The file must then be rewritten before it is appended to.
-    """
-    values: dict[str, Any] = {}
+
+def read_journal(path: Path) -> Journal:
+    values, damaged = dict[str, Any](), False
     try:
         *lines, unfinished = path.read_bytes().split(b"\n")
     except OSError:
-        return values, False
-    whole = not unfinished
+        return Journal(values, False, False)
     for line in lines:
         try:
-            values |= json.loads(line)
-        except (ValueError, TypeError):
-            whole = False
-    return values, whole
+            values |= unseal(line)
+        except ValueError:
+            damaged = True
+    return Journal(values, not (unfinished or damaged), damaged)
 
 
 def write_journal(path: Path, values: dict[str, Any]) -> None:
-    write_text(path, json.dumps(values, separators=(",", ":")) + "\n")
+    write_text(path, seal(values))
 
 
 def append_journal(path: Path, values: dict[str, Any]) -> None:
     with writing(path), path.open("a", encoding="utf-8") as file:
-        file.write(json.dumps(values, separators=(",", ":")) + "\n")
+        file.write(seal(values))

@@ -1,7 +1,6 @@
 """The on-disk cache. Everything in it can be rebuilt, and several processes may use it at once."""
 
 import hashlib
-import json
 import logging
 import os
 import re
@@ -10,12 +9,14 @@ from typing import Any
 
 import platformdirs
 
+from stretto.errors import InputError
 from stretto.files import write_text
+from stretto.sealed import seal, unseal
 
 log = logging.getLogger(__name__)
 
-# Raise this when a change alters what is computed from the same input and settings.
-_VERSION = 2
+# Raise this when a change alters how it is stored, or what is computed from the same input and settings.
+_VERSION = 3
 
 
 def digest(data: bytes) -> str:
@@ -41,16 +42,17 @@ def dataset_folder(metadata: Path) -> Path:
 def read_index(path: Path) -> dict[str, Any]:
     """A cached JSON object; empty if it is absent or damaged."""
     try:
-        index = json.loads(path.read_bytes())
-        if isinstance(index, dict):
-            return index
+        return unseal(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError):
-        pass
-    log.warning("%s is damaged; rebuilding it.", path)
-    return {}
+        log.warning("%s is damaged; rebuilding it.", path)
+        return {}
 
 
 def write_index(path: Path, index: dict[str, Any]) -> None:
-    write_text(path, json.dumps(index))
+    """What an index holds only saves time, so a cache that is read-only or full stops nothing here."""
+    try:
+        write_text(path, seal(index))
+    except InputError as error:
+        log.warning("The next start will be slower. %s", error)

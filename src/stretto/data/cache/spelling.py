@@ -1,5 +1,6 @@
 """A dataset's transcripts in the symbols that a model reads. Phonemes are cached."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from stretto.text.phonemes import Sounds, phonemise
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import decomposed_for
 
+log = logging.getLogger(__name__)
+
 _TEXTS_PER_COMMIT = 2000
 
 
@@ -30,10 +33,12 @@ class Spelt:
 def _cached_sounds(texts: Sequence[str], folder: Path, settings: TextSettings, progress: bool) -> list[Sounds]:
     identity = f"{settings.phonemes} {settings.reading} {espeak_version()}"
     path = folder / f"phonemes-{digest(identity.encode())[:12]}.jsonl"
-    known, _ = read_journal(path)
+    known = read_journal(path).values
     if not all(text in known for text in texts):
         with sole_writer(folder), ProgressLine(progress) as line:
-            known, whole = read_journal(path)
+            known, whole, damaged = read_journal(path)
+            if damaged:
+                log.warning("%s is damaged; some transcripts will be phonemised again.", path)
             missing = [text for text in dict.fromkeys(texts) if text not in known]
             if not whole:
                 write_journal(path, known)

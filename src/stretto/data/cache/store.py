@@ -1,19 +1,25 @@
-"""Float32 arrays of one width, by key, in one memory-mapped file that only grows."""
+"""Float32 arrays of one width, by key, in one memory-mapped file that only grows.
+
+Each array has a checksum. It is checked when a process first reads that array, so that a warm start reads none.
+"""
 
 import logging
 import os
 import time
 import uuid
+import zlib
 from collections.abc import Callable, Collection, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from stretto.data.cache.journal import append_journal, read_journal, sole_writer, write_journal
+from stretto.errors import InputError
 from stretto.files import replacing, writing
 
 log = logging.getLogger(__name__)
@@ -28,20 +34,23 @@ class _Snapshot:
 
     def __init__(self, folder: Path, width: int) -> None:
         self.index, self._width = folder / "index.jsonl", width
-        listed, whole = read_journal(self.index)
+        listed, whole, self.damaged = read_journal(self.index)
+        if self.damaged:  # a running process may have mapped the lost line's rows, so that file must not be cut
+            listed = {}
         self.file = folder / Path(str(listed.pop(_FILE_KEY, "none"))).name
         try:
             rows = self.file.stat().st_size // (4 * width)
         except (OSError, ValueError):
             rows = 0
-        self.entries: dict[str, Any] = {}  # each is [first row, rows, facts]
+        self.entries: dict[str, Any] = {}  # each is [first row, rows, facts, CRC-32]
         for key, entry in listed.items():
             match entry:
-                case [int(start), int(count), dict()] if 0 <= start < start + count <= rows:
+                case [int(start), int(count), dict(), int()] if 0 <= start < start + count <= rows:
                     self.entries[key] = entry
         self.lost = len(listed) - len(self.entries)
         self.intact = whole and not self.lost and self.file.suffix == ".f32" and rows > 0
-        self.rows = max((start + count for start, count, _ in self.entries.values()), default=0)
+        self.rows = max((start + count for start, count, *_ in self.entries.values()), default=0)
+        self.checked: dict[str, NDArray[np.float32]] = {}
 
     @cached_property
     def array(self) -> NDArray[np.float32] | None:
@@ -51,11 +60,32 @@ class _Snapshot:
         except (OSError, ValueError):
             return None
 
+    def unchecked(self, key: str) -> NDArray[np.float32]:
+        start, rows, *_ = self.entries[key]
+        assert self.array is not None
+        return self.array[start : start + rows]
+
+    def check(self, key: str) -> bool:
+        if key not in self.checked and zlib.crc32((array := self.unchecked(key)).data) == self.entries[key][3]:
+            self.checked[key] = array
+        return key in self.checked
+
+    def mend(self, key: str, array: NDArray[np.float32]) -> None:
+        """Writing back the very bytes that belong there needs no lock. If that cannot be done, memory holds them."""
+        start, _, _, checksum = self.entries[key]
+        if zlib.crc32(data := array.tobytes()) == checksum:
+            with suppress(OSError), self.file.open("r+b") as file:
+                file.seek(start * self._width * 4)
+                file.write(data)
+        if not self.check(key):
+            self.checked[key] = array
+
 
 class ArrayStore:
     """Add inside `with store:`, which waits for any other writer. What was added can be read after it.
 
-    `others` gives the folders of other stores of the same kind, whose arrays are read where they are.
+    `others` gives the folders of other stores of the same kind, whose arrays are read where they are. `rebuild`
+    computes a key's array again, if it proves damaged when it is read; a loader's thread may call it.
     """
 
     def __init__(self, folder: Path, width: int, others: Callable[[], Iterable[Path]] = tuple) -> None:
@@ -65,6 +95,8 @@ class ArrayStore:
         self._added: set[str] = set()
         self._pending: dict[str, Any] = {}
         self._file: BinaryIO | None = None
+        self.rebuild: Callable[[str], NDArray[np.float32]] | None = None
+        self._warned = False
 
     @cached_property
     def _elsewhere(self) -> dict[str, _Snapshot]:
@@ -93,14 +125,37 @@ class ArrayStore:
         return self._entry(key)[1][2]
 
     def __getitem__(self, key: str) -> NDArray[np.float32]:
-        snapshot, (start, rows, _) = self._entry(key)
-        assert snapshot.array is not None
-        return snapshot.array[start : start + rows]
+        snapshot, _ = self._entry(key)
+        if not snapshot.check(key):
+            if self.rebuild is None:
+                raise InputError(f"{snapshot.file}: is damaged. Repeat the command, which prepares it again.")
+            self._warn(snapshot)
+            threads = torch.get_num_threads()
+            torch.set_num_threads(1)  # as when it was first computed, so that it rounds alike
+            try:
+                snapshot.mend(key, self.rebuild(key))
+            finally:
+                torch.set_num_threads(threads)
+        return snapshot.checked[key]
+
+    def _warn(self, snapshot: _Snapshot) -> None:
+        if not self._warned:
+            log.warning("%s is damaged; the clips that it touches are prepared again.", snapshot.file)
+        self._warned = True
+
+    def lacks(self, key: str) -> bool:
+        """For a store without `rebuild`: an array that is damaged counts as absent, and can be added again."""
+        if (snapshot := self._holder(key)) is self._own and not snapshot.check(key):
+            self._warn(snapshot)
+            del snapshot.entries[key]
+        return key not in self
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(sole_writer(self._folder))
             self._own = own = _Snapshot(self._folder, self._width)
+            if own.damaged:
+                log.warning("%s is damaged; its clips will be prepared again.", own.index)
             if own.lost:
                 log.warning("%s is damaged; %d clips will be prepared again.", own.file, own.lost)
             if not own.intact:
@@ -134,10 +189,11 @@ class ArrayStore:
         if key in self:
             return
         data = memoryview(array.tobytes())
+        checksum = zlib.crc32(data)
         with writing(self._own.file):
             while data:  # on a nearly full disk, a write takes only a part
                 data = data[self._file.write(data) :]
-        self._pending[key] = [self._rows, len(array), facts]
+        self._pending[key] = [self._rows, len(array), facts, checksum]
         self._rows += len(array)
         self._added.add(key)
         if time.monotonic() - self._committed_at >= _COMMIT_SECONDS:
@@ -157,7 +213,7 @@ class ArrayStore:
             assert file is not None
             if self._pending:
                 with writing(self._own.file):  # on a full disk, this makes room for the index
-                    self._drop_tail(file, max(start + rows for start, rows, _ in self._pending.values()))
+                    self._drop_tail(file, max(start + rows for start, rows, *_ in self._pending.values()))
             self._commit()
             self._file = None
             self._reload()
@@ -175,10 +231,10 @@ class ArrayStore:
             self._reload()
             entries, rows, path = {}, 0, self._new_file()
             with replacing(path) as partial, partial.open("wb") as file:
-                for key, (_, count, facts) in self._own.entries.items():
+                for key, (_, count, *rest) in self._own.entries.items():
                     if key in wanted:
-                        file.write(self[key].tobytes())
-                        entries[key], rows = [rows, count, facts], rows + count
+                        file.write(self._own.unchecked(key).tobytes())
+                        entries[key], rows = [rows, count, *rest], rows + count
             write_journal(self._own.index, {_FILE_KEY: path.name} | entries)
             self._reload()
             self._remove_all_but(path)

@@ -24,12 +24,13 @@ def cached_tracks(
     """A row for each frame, with its subframes side by side."""
     name = f"tracks-{digest(f'{_VERSION} {audio.hop_length} {audio.waveform_key()}'.encode())[:12]}"
     store = ArrayStore(folder / name, subframes(audio) * CHANNELS, lambda: folder.parent.glob(f"*/{name}"))
-    if all(key in store for key in keys):
-        return store
 
     def tracks_of(key: str) -> Tensor:
         return analyse(torch.tensor(waveforms[key][:, 0]), audio).flatten(1)
 
+    store.rebuild = lambda key: tracks_of(key).numpy()
+    if all(key in store for key in keys):
+        return store
     threads = torch.get_num_threads()
     try:
         with (

@@ -29,6 +29,8 @@ class Table(NamedTuple):
 def text_lines(path: Path, text: str) -> list[str]:
     if text.count("\n") > 3 * limits.CLIPS:  # leaves room for blank lines
         raise InputError(f"{path}: has more lines than the limit of {limits.CLIPS:,} clips needs. Split the dataset.")
+    if max(map(text.count, "|\t;,")) > limits.CELLS:
+        raise InputError(f"{path}: has more cells than the limit of {limits.CELLS:,}. Remove unused rows and columns.")
     return text.replace("\n\ufeff", "\n").split("\n")  # joined files keep each one's byte order mark
 
 

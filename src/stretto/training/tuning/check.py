@@ -28,6 +28,7 @@ _HALF_MARGIN = 3.0
 _NEGLIGIBLE = 0.01
 _MAX_OVERFLOWS = 15
 _GRADIENT = "/first_moment"
+_MAX_SECONDS = 1200  # compiling every kernel takes minutes; a kernel that hangs never ends
 _GPU_TAKEN = "busy or unavailable"  # CUDA's words to a second process, in a cluster's exclusive compute mode
 
 Results = dict[str, Tensor]
@@ -144,7 +145,7 @@ class _CheckJob:
 def check_apart(check: Check, path: StepPath) -> CheckFailure | None:
     """In a process of its own: a kernel that crashes, or a capture that fails, can leave CUDA unusable."""
     try:
-        return launch(1, _CheckJob(check, path))
+        return launch(1, _CheckJob(check, path), _MAX_SECONDS)
     except StrettoError as error:
         if _GPU_TAKEN in str(error):
             log.info("This GPU admits one process at a time, so the check runs in this one.")
