@@ -46,7 +46,8 @@ piper: .venv-piper/.ready
 	touch $@
 
 bench: setup peer
-	.venv/bin/python -m benchmarks.compare $(if $(LENGTHS),--lengths $(LENGTHS))
+	.venv/bin/python -m benchmarks.compare $(if $(LENGTHS),--lengths $(LENGTHS)) $(ARGS)
+	.venv/bin/python -m benchmarks.tables
 
 gpu-check:
 	PYTHONPATH=src:$$PYTHONPATH $(GPU_PYTHON) -m benchmarks.gpu_check --json gpu-check.json

@@ -10,11 +10,24 @@ from stretto.data.plan import BatchPlan
 from stretto.data.settings import DataSettings
 
 TOKENS_PER_FRAME = 0.18  # as in LJSpeech
+REAL_LENGTHS = "tacotron2:ljspeech"
+# For each case, named "family:clips", the frames in a clip.
+_FRAMES = {
+    "tacotron2:8": 200,
+    "tacotron2:32": 200,
+    REAL_LENGTHS: None,
+    "tacotron:32": 200,
+    "glow-tts:8": 560,
+    "glow-tts:32": 560,
+    "mb-melgan:16": 64,
+    "mb-melgan:32": 64,
+}
+NAMES = list(_FRAMES)
 
 
 @dataclass(frozen=True)
 class Case:
-    name: str
+    batch: str  # in words
     family: str
     shapes: dict[str, list[dict]]  # for each side
     rounds: int
@@ -32,15 +45,10 @@ def shape(frame_counts, token_counts, frames=None, tokens=None):
 
 def uniform(family, batch, frames, rounds):
     shapes = [shape([frames] * batch, [round(frames * TOKENS_PER_FRAME)] * batch)]
-    return Case(f"{batch} x {frames} frames", family, {"stretto": shapes, "coqui": shapes}, rounds)
+    return Case(f"{batch} x {frames}", family, {"stretto": shapes, "coqui": shapes}, rounds)
 
 
-def standard(rounds):
-    sizes = [("tacotron2", 8, 200), ("tacotron2", 32, 200), ("tacotron", 32, 200), ("glow-tts", 8, 560)]
-    return [uniform(*size, rounds) for size in [*sizes, ("mb-melgan", 16, 64)]]
-
-
-def real_lengths(family, batch, path: Path):
+def real_lengths(family, batch, path: Path, rounds):
     """A short, a middling and a long batch: Stretto's from its own plan, Coqui's perfectly sorted by length."""
     with path.open(newline="") as file:
         rows = list(csv.DictReader(file))
@@ -55,4 +63,11 @@ def real_lengths(family, batch, path: Path):
         shapes["stretto"].append(shape(frames[spec.clips], tokens[spec.clips], spec.frames, spec.tokens))
         clips = order[int(quantile * len(order)) :][:batch]
         shapes["coqui"].append(shape(frames[clips], tokens[clips]))
-    return Case(f"{batch} x LJSpeech lengths", family, shapes, rounds=1)
+    return Case(f"{batch} x LJSpeech's lengths", family, shapes, rounds)
+
+
+def named(name, rounds, lengths: Path | None):
+    family, clips = name.split(":")
+    if name == REAL_LENGTHS:
+        return real_lengths(family, 32, lengths, max(rounds // 3, 1))  # each round is three long steps
+    return uniform(family, int(clips), _FRAMES[name], rounds)

@@ -13,15 +13,21 @@ from benchmarks.inputs import HOP, SYMBOLS, random_batch, random_waveforms
 _NO_EXTRA_LOSSES = {f"{stage}_{loss}_alpha": 0 for stage in ("decoder", "postnet") for loss in ("diff_spec", "ssim")}
 
 
-class AcousticSide:
-    version, path = version("coqui-tts"), "eager, fp32"
+class CoquiSide:
+    version = version("coqui-tts")
 
-    def __init__(self, model, device):
-        self.model, self.criterion, self.device = model.to(device).train(), model.get_criterion().to(device), device
-        self.optimizer = torch.optim.Adam(model.parameters(), 1e-4, weight_decay=1e-6)
+    @property
+    def path(self):
+        return "eager, fp32" if self.device == "cpu" else "eager, fp32 with TF32"
 
     def parameters(self):
         return list(self.model.parameters())
+
+
+class AcousticSide(CoquiSide):
+    def __init__(self, model, device):
+        self.model, self.criterion, self.device = model.to(device).train(), model.get_criterion().to(device), device
+        self.optimizer = torch.optim.Adam(model.parameters(), 1e-4, weight_decay=1e-6)
 
     def batch(self, **shape):
         tensors = random_batch(**shape)
@@ -54,9 +60,7 @@ class AcousticSide:
         return loss.item()
 
 
-class MbMelGanSide:
-    version, path = version("coqui-tts"), "eager, fp32"
-
+class MbMelGanSide(CoquiSide):
     def __init__(self, device):
         from TTS.vocoder.configs import MultibandMelganConfig
         from TTS.vocoder.models.gan import GAN
@@ -66,9 +70,6 @@ class MbMelGanSide:
         self.model.train_disc, self.device = True, device
         self.criteria = [criterion.to(device) for criterion in self.model.get_criterion()]
         self.optimizers = self.model.get_optimizer()
-
-    def parameters(self):
-        return list(self.model.parameters())
 
     def batch(self, **shape):
         mels = random_batch(**shape)[2]
@@ -88,6 +89,7 @@ def build(family, device, settings):
     assert not settings, "Coqui runs at its published size"
     torch.set_float32_matmul_precision("highest" if device == "cpu" else "high")  # TF32, as Stretto has
     if family == "mb-melgan":
+        torch.backends.cudnn.benchmark = True  # as Stretto has for a vocoder
         return MbMelGanSide(device)
     if family == "glow-tts":
         from TTS.tts.configs.glow_tts_config import GlowTTSConfig

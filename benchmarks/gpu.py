@@ -12,29 +12,35 @@ from benchmarks.sides import PEER_PYTHON, Side, SideError, take_turns
 # Clips and frames. 560 frames is LJSpeech's mean.
 BATCHES = {"tacotron2": (32, 560), "tacotron": (32, 560), "glow-tts": (32, 560), "mb-melgan": (64, 64)}
 LARGER_BATCHES = (64, 128, 256, 512)
-REFERENCE = "Stretto's reference path, eager, fp32"
+REFERENCE = "Stretto's reference path, eager, with a batched alignment search"
+TASKS = ("compare", "sweep", "profile", "memory")
 # Past RAdam's first updates, the loss scale's first overflows and the capture.
 _WARM_UPS = 10
 
 
-def peer_runs_on(device, python):
-    test = f"import torch, TTS; torch.zeros(1, device={device!r})"
-    return Path(python).exists() and subprocess.run([python, "-c", test], capture_output=True).returncode == 0
+def why_not_coqui(options):
+    if options.size != "base":
+        return "it is only timed at the published size"
+    if not Path(options.peer_python).exists():
+        return f"{options.peer_python} does not exist"
+    test = f"import torch, TTS; torch.zeros(1, device={options.device!r})"
+    ended = subprocess.run([options.peer_python, "-c", test], capture_output=True, text=True)
+    return f"it failed to start: {ended.stderr.strip()[-300:]}" if ended.returncode else None
 
 
 class Benchmark:
     def __init__(self, options):
         self.options, self.deadline = options, time.monotonic() + options.seconds
-        self.beside_coqui = options.size == "base" and peer_runs_on(options.device, options.peer_python)
+        self.why_not_coqui = why_not_coqui(options)
 
     def ours(self, family, seconds, **settings):
         settings = {f"train.{key}": value for key, value in settings.items()} | {"size": self.options.size}
         return Side("stretto", family, self.options.device, settings, seconds=seconds)
 
     def baseline(self, family, seconds):
-        if self.beside_coqui:
-            return Side("coqui", family, self.options.device, python=self.options.peer_python, seconds=seconds)
-        return self.ours(family, seconds, reference=True, precision="fp32")
+        if self.why_not_coqui:
+            return Side("plain", family, self.options.device, {"size": self.options.size}, seconds=seconds)
+        return Side("coqui", family, self.options.device, python=self.options.peer_python, seconds=seconds)
 
     def shapes(self, family, clips=None):
         usual, frames = BATCHES[family]
@@ -63,6 +69,14 @@ class Benchmark:
                 speeds[len(shapes["stretto"][0]["frame_counts"])] = result["frames_per_second"]
         return {"frames_per_second": speeds}
 
+    def profile(self, family, seconds):
+        """Where one step's time goes, by kernel."""
+        (shape,) = self.shapes(family)
+        with self.ours(family, seconds) as ours:
+            for _ in range(_WARM_UPS):
+                ours.ask("step", shape)
+            return ours.ask("profile", shape)
+
     def memory(self, family, seconds):
         """What mixed precision keeps for the backward pass, as a share of fp32's."""
         with self.ours(family, seconds) as mixed, self.ours(family, seconds, precision="fp32", graphs=False) as full:
@@ -71,8 +85,10 @@ class Benchmark:
 
     def run(self, report):
         models = self.options.models
-        tasks = [(self.compare, family) for family in models]
-        tasks += [(self.sweep, "tacotron2")] * ("tacotron2" in models) + [(self.memory, family) for family in models]
+        # The headline comes first: Tacotron2's ratio, and then the batch that makes its epoch shortest.
+        tasks = [(self.compare, "tacotron2"), (self.sweep, "tacotron2")] if "tacotron2" in models else []
+        tasks += [(self.compare, family) for family in models if family != "tacotron2"]
+        tasks += [(task, family) for task in (self.profile, self.memory) for family in models]
         for task, family in [task for task in tasks if task[0].__name__ in self.options.tasks]:
             left = self.deadline - time.monotonic()
             try:
@@ -90,7 +106,7 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path, required=True)
     parser.add_argument("--models", nargs="+", choices=BATCHES, default=list(BATCHES))
-    parser.add_argument("--tasks", nargs="+", default=["compare", "sweep", "memory"])
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--peer-python", default=PEER_PYTHON, help="has coqui-tts and a CUDA build of PyTorch")
     parser.add_argument("--rounds", type=int, default=10, help="timed steps for each side; the median counts")
     parser.add_argument("--seconds", type=float, default=440, help="for everything")
@@ -100,7 +116,10 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
     report = machine.describe(options.device)
     benchmark = Benchmark(options)
-    report |= {"size": options.size, "baseline": "Coqui TTS" if benchmark.beside_coqui else REFERENCE}
+    report |= {"size": options.size, "baseline": REFERENCE if benchmark.why_not_coqui else "Coqui TTS"}
+    if benchmark.why_not_coqui:
+        report["why_not_coqui"] = benchmark.why_not_coqui
+        print(f"Coqui TTS is not the baseline, since {benchmark.why_not_coqui}.")
     print(f"On {report['card'] or 'the CPU'}, beside {report['baseline']}.", flush=True)
     benchmark.run(report)
     return int(any("error" in result for task in options.tasks for result in report.get(task, {}).values()))

@@ -4,6 +4,8 @@ Each model and each other test file gets a process of its own, since one CUDA fa
 """
 
 import argparse
+import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,7 +13,6 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from xml.etree import ElementTree
 
 from benchmarks import machine
 from benchmarks.sides import ROOT
@@ -25,33 +26,33 @@ def groups(tests, root):
     found = defaultdict(list)
     for test in (line for line in listing.stdout.splitlines() if "::" in line and not line.startswith(" ")):
         found[next((name for name in _FAMILIES if name in test.partition("[")[2]), test.split("::")[0])].append(test)
-    # A file that does not import may hold GPU tests, so it is reported too.
-    return found, [line for line in listing.stdout.splitlines() if line.startswith("ERROR ")]
+    # A file that does not import may hold GPU tests, so it is reported too, with the error that it raised.
+    errors = [line for line in listing.stdout.splitlines() if line.startswith(("ERROR ", "E   "))]
+    if not found and not errors:  # pytest is missing, or conftest.py does not import
+        errors = [f"No GPU test was found: {(listing.stdout + listing.stderr).strip()[-2000:]}"]
+    return found, errors
 
 
 def run_group(tests, root, deadline):
+    """pytest writes each result as it comes, so those before a crash or the deadline are kept."""
     with tempfile.TemporaryDirectory() as folder:
-        record = Path(folder) / "results.xml"
+        (log := Path(folder) / "results.jsonl").touch()
         try:
-            command = [*_PYTEST, f"--junitxml={record}", *tests]
-            ended = subprocess.run(
-                command, cwd=root, capture_output=True, text=True, timeout=deadline - time.monotonic()
-            )
+            command, seconds = [*_PYTEST, "-p", "benchmarks.result_log", *tests], deadline - time.monotonic()
+            paths = os.pathsep.join(map(os.path.abspath, [ROOT, *sys.path]))
+            variables = os.environ | {"RESULT_LOG": str(log), "PYTHONPATH": paths}
+            ended = subprocess.run(command, cwd=root, env=variables, capture_output=True, text=True, timeout=seconds)
+            cause = f"pytest ended with status {ended.returncode}: {ended.stderr[-2000:]}"
         except subprocess.TimeoutExpired:
-            return {"passed": 0, "problems": {"all": "ran out of time"}}
-        if not record.exists():
-            return {
-                "passed": 0,
-                "problems": {"all": f"pytest ended with status {ended.returncode}: {ended.stderr[-2000:]}"},
-            }
-        cases = list(ElementTree.parse(record).iter("testcase"))
-    problems = {
-        case.get("name"): f"{outcome.tag}: {(outcome.text or '')[-2000:]}"
-        for case in cases
-        for outcome in case
-        if outcome.tag in ("failure", "error", "skipped")
-    }
-    return {"passed": len(cases) - len(problems), "problems": problems}
+            cause = "ran out of time"
+        rows = [json.loads(line) for line in log.read_text().split("\n")[:-1]]
+    problems = dict.fromkeys(tests, cause)
+    for row in rows:
+        if row["outcome"] != "passed":
+            problems[row["test"]] = f"{row['outcome']}: {row['text'][-2000:]}"
+        elif row["when"] == "call":
+            del problems[row["test"]]
+    return {"passed": len(tests) - len(problems), "problems": problems}
 
 
 def main(arguments=None):
@@ -70,7 +71,9 @@ def main(arguments=None):
         outcomes = pool.map(lambda tests: run_group(tests, options.root, deadline), found.values())
         for name, result in zip(found, outcomes, strict=True):
             results[name] = result
-            print(f"{name}: {result['passed']} passed", *result["problems"], sep="\n  not passed: ", flush=True)
+            problems = [f"{test} ({why.strip().splitlines()[-1][:100]})" for test, why in result["problems"].items()]
+            print(f"{name}: {result['passed']} passed", *problems, sep="\n  not passed: ", flush=True)
+            machine.write_report(options.json, report)
     report["passed"] = bool(results) and not errors and not any(result["problems"] for result in results.values())
     machine.write_report(options.json, report)
     print(*errors, f"{'Passed' if report['passed'] else 'Failed'}; see {options.json}.", sep="\n")

@@ -1,19 +1,29 @@
-"""The card and versions that a result belongs to."""
+"""The processor, card and versions that a result belongs to."""
 
 import json
 import platform
 import subprocess
 import sys
 from importlib import metadata
+from pathlib import Path
 
 import torch
 
 import stretto
+from stretto.doctor.machine import device_name
+
+
+def commit():
+    """Of the code that is measured; None outside a clone."""
+    command = ["git", "-C", Path(__file__).parent, "describe", "--always", "--dirty"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
 
 
 def describe(device):
     facts = {"python": platform.python_version(), "torch": torch.__version__, "stretto": stretto.__version__}
     facts["triton"] = next((found.version for found in metadata.distributions(name="triton")), None)
+    facts |= {"processor": device_name(torch.device("cpu")), "threads": torch.get_num_threads()}
+    facts["vectors"] = torch.backends.cpu.get_cpu_capability()
     if device == "cpu":
         return facts | {"card": None}
     if not torch.cuda.is_available():

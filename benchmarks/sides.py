@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import subprocess
 import sys
 import threading
@@ -13,6 +14,8 @@ import torch
 
 ROOT = Path(__file__).parent.parent
 PEER_PYTHON = str(ROOT / ".venv-peer/bin/python")
+# Stretto tells glibc to keep freed memory whenever it trains on a CPU. This gives every side the same, from its start.
+ALLOCATOR = {"GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**62}"}
 
 
 class SideError(Exception):
@@ -25,7 +28,9 @@ class Side:
         command = [python, "-m", "benchmarks.worker", f"benchmarks.{toolkit}_side", family]
         command += [str(torch.get_num_threads()), device, json.dumps(settings or {})]
         self._name = f"{toolkit}'s {family}"
-        self._process = subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self._process = subprocess.Popen(
+            command, cwd=ROOT, env=os.environ | ALLOCATOR, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         self._timer = threading.Timer(seconds, self._process.kill)  # None waits for ever
         self._timer.start()
 
@@ -47,6 +52,11 @@ class Side:
         raise SideError(f"{self._name} {'ran out of time or memory' if killed else 'failed; its error is above'}")
 
 
+def frames_per_second(frames, seconds):
+    """`seconds` holds each batch's timed steps, of which the median counts."""
+    return frames / sum(map(median, seconds))
+
+
 def take_turns(sides, shapes, rounds, warm_ups=1):
     """Time each side on its shapes, step by step in turn, so that a noisy machine slows all alike."""
     for name, side in sides.items():
@@ -61,8 +71,8 @@ def take_turns(sides, shapes, rounds, warm_ups=1):
     for name, side in sides.items():
         if not all(math.isfinite(step["loss"]) for repeats in steps[name] for step in repeats):
             raise SideError(f"{name}'s loss is not finite, so its timing means nothing")
-        seconds = sum(median(step["seconds"] for step in repeats) for repeats in steps[name])
+        seconds = [[round(step["seconds"], 6) for step in repeats] for repeats in steps[name]]
         frames = sum(sum(shape["frame_counts"]) for shape in shapes[name])
-        figures = {"frames_per_second": frames / seconds, "peak_bytes": steps[name][-1][-1]["peak_bytes"]}
-        results[name] = side.ask("describe") | figures
+        figures = {"frames": frames, "seconds": seconds, "frames_per_second": frames_per_second(frames, seconds)}
+        results[name] = side.ask("describe") | figures | {"peak_bytes": steps[name][-1][-1]["peak_bytes"]}
     return results

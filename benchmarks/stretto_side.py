@@ -36,7 +36,9 @@ class StrettoSide:
         sample = batch.map(lambda tensor: tensor[:4])
         execution, precisions, _ = choose_execution(self.config, recipe, self.device, clips, sample, ALONE, {})
         self.stepper = Stepper(recipe, settings, self.device, execution)
-        self.path = f"{execution.path}, {' and '.join(choice.precision for choice in precisions.values())}"
+        fp32 = "fp32 with TF32" if self.device.type == "cuda" else "fp32"
+        names = (choice.precision.replace("fp32", fp32) for choice in precisions.values())
+        self.path = f"{execution.path}, {' and '.join(names)}"
 
     def batch(self, **shape):
         clips, spare = len(shape["frame_counts"]), 0 if self.recipe.segment_frames else self.config.audio.fft_size

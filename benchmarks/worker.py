@@ -29,6 +29,23 @@ def kept_for_backward(side, batch) -> int:
     return sum(storage.nbytes() for storage in storages.values())
 
 
+def profile(side, batch, device: str) -> dict:
+    """One step's costliest kernels or, on a CPU, operations: their calls and microseconds."""
+    activity = torch.profiler.ProfilerActivity.CPU if device == "cpu" else torch.profiler.ProfilerActivity.CUDA
+    with torch.profiler.profile(activities=[activity]) as profiler:
+        side.step(batch)
+    rows = [
+        {
+            "name": each.key[:200],
+            "calls": each.count,
+            "microseconds": each.self_cpu_time_total if device == "cpu" else each.self_device_time_total,
+        }
+        for each in profiler.key_averages()
+    ]
+    rows = sorted((row for row in rows if row["microseconds"]), key=lambda row: -row["microseconds"])
+    return {key: sum(row[key] for row in rows) for key in ("calls", "microseconds")} | {"costliest": rows[:40]}
+
+
 def serve(module: str, family: str, threads: int, device: str, settings: dict) -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever the toolkit prints must not be read as an answer
@@ -43,6 +60,8 @@ def serve(module: str, family: str, threads: int, device: str, settings: dict) -
             answer["path"] = side.path
         elif request["do"] == "memory":
             answer = {"bytes": kept_for_backward(side, side.batch(**request["shape"]))}
+        elif request["do"] == "profile":
+            answer = profile(side, side.batch(**request["shape"]), device)
         else:
             batch = side.batch(**request["shape"])
             started = time.perf_counter()

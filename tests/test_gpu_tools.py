@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 
-from benchmarks import gpu, gpu_check
+from benchmarks import cases, gpu, gpu_check, plain_side, worker
 
 
 def test_the_benchmark_goes_on_past_a_failure_and_names_its_baseline(tmp_path, monkeypatch):
@@ -22,7 +22,17 @@ def test_the_benchmark_goes_on_past_a_failure_and_names_its_baseline(tmp_path, m
         "tuned (fused) path, fp32",
         "reference path, fp32",
     )
+    assert list(report["compare"]) == ["tacotron2", "no such model"]  # the headline comes first
+    assert "published size" in report["why_not_coqui"]
     assert list(report["sweep"]["tacotron2"]["frames_per_second"]) == ["2"]
+
+
+def test_the_plain_baseline_does_not_search_alignments_in_python_and_a_step_can_be_profiled(monkeypatch):
+    monkeypatch.setattr("stretto.ops.alignment_search.module.search_reference", pytest.fail)
+    side = plain_side.build("glow-tts", "cpu", {"size": "tiny"})
+    profile = worker.profile(side, side.batch(**cases.shape([12, 8], [3, 2])), "cpu")
+    assert side.path == "reference path, fp32"
+    assert 0 < profile["costliest"][-1]["microseconds"] <= profile["costliest"][0]["microseconds"]
 
 
 def test_the_check_goes_on_past_a_crash_and_counts_a_skip_as_no_pass(tmp_path):
@@ -31,17 +41,20 @@ def test_the_check_goes_on_past_a_crash_and_counts_a_skip_as_no_pass(tmp_path):
     (tmp_path / "tests/test_toy.py").write_text(
         "import os, pytest\n"
         "@pytest.mark.gpu\n"
-        "@pytest.mark.parametrize('family', ['tacotron2', 'tacotron', 'glow-tts'])\n"
+        "@pytest.mark.parametrize('family', ['tacotron2-early', 'tacotron2', 'tacotron', 'glow-tts'])\n"
         "def test_it(family):\n"
         "    if family == 'tacotron2': os._exit(9)\n"
         "    if family == 'tacotron': pytest.skip()\n"
         "def test_other(): assert False\n"
     )
+    (tmp_path / "tests/test_broken.py").write_text("import no_such_library\n")
     assert gpu_check.main(["--device", "cpu", "--root", str(tmp_path), "--json", str(tmp_path / "out")]) == 1
-    groups = json.loads((tmp_path / "out").read_text())["groups"]
-    assert {name: group["passed"] for name, group in groups.items()} == {"tacotron2": 0, "tacotron": 0, "glow-tts": 1}
-    assert "status 9" in groups["tacotron2"]["problems"]["all"]
-    assert groups["tacotron"]["problems"]["test_it[tacotron]"].startswith("skipped")
+    report = json.loads((tmp_path / "out").read_text())
+    groups = report["groups"]
+    assert "No module named 'no_such_library'" in "".join(report["collection_errors"])
+    assert {name: group["passed"] for name, group in groups.items()} == {"tacotron2": 1, "tacotron": 0, "glow-tts": 1}
+    assert "status 9" in groups["tacotron2"]["problems"]["tests/test_toy.py::test_it[tacotron2]"]
+    assert groups["tacotron"]["problems"]["tests/test_toy.py::test_it[tacotron]"].startswith("skipped")
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
