@@ -1,3 +1,6 @@
+import tomllib
+from pathlib import Path
+
 import pytest
 
 from stretto import InputError
@@ -72,6 +75,30 @@ def test_schedules_in_steps():
     assert [learning_rate(noam, Position(done)) for done in (0, 49, 99, 399)] == pytest.approx([0.01, 0.5, 1.0, 0.5])
     piecewise = OptimizerSettings(lr=1.0, schedule="piecewise", milestones=[(10, 0.5), (20, 0.1)])
     assert [learning_rate(piecewise, Position(done)) for done in (0, 9, 10, 19, 20, 999)] == [1, 1, 0.5, 0.5, 0.1, 0.1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "rates"),
+    [
+        ({"family": "glow-tts"}, {1999: 5e-4, 3999: 1e-3, 15_999: 5e-4}),
+        ({"family": "glow-tts", "train.optimizer.warmup_steps": 0}, {0: 1e-3, 15_999: 1e-3}),
+        ({"family": "mb-melgan"}, {99_999: 1e-4, 100_000: 5e-5, 600_000: 1e-4 / 64, 900_000: 1e-4 / 64}),
+        ({"family": "mb-melgan", "train.optimizer.lr": 1e-5}, {0: 1e-5, 100_000: 5e-6}),
+        ({"family": "mb-melgan", "train.optimizer.schedule": "constant"}, {900_000: 1e-4}),
+    ],
+)
+def test_base_models_follow_the_published_schedules_unless_told_otherwise(settings, rates):
+    optimizer = resolve([Source("test", settings)]).train.optimizer
+    assert {done: learning_rate(optimizer, Position(done)) for done in rates} == pytest.approx(rates)
+
+
+@pytest.mark.parametrize("family", ["glow-tts", "mb-melgan"])
+def test_a_stored_run_keeps_its_schedule_whatever_its_sizes_default(family):
+    stored = tomllib.loads(
+        (Path(__file__).parent / "stored/config-1-checkpoint-1" / family / "config.toml").read_text()
+    )
+    optimizer = resolve([Source("stored", stored | {"size": "base"})]).train.optimizer
+    assert {learning_rate(optimizer, Position(done)) for done in (0, 500_000)} == {stored["train"]["optimizer"]["lr"]}
 
 
 def test_a_limit_in_minutes_fits_the_warm_up_and_a_cooldown_into_them():

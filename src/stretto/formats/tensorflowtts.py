@@ -239,4 +239,5 @@ def _adam(key_map: KeyMap, ours: str, table: str) -> None:
         key_map.expect(f"{params}.power", 1, "the rate falls in a straight line", changes_model=False)
     else:
         rest = (key for key in key_map.under(params) if key != first)
+        key_map.put(f"{ours}.schedule", "constant")
         key_map.unsupported("the learning rate stays constant", kind, *rest, changes_model=False)

@@ -138,7 +138,11 @@ def _resolve(sources: Sequence[Source]) -> RunConfig:
     family, size = identify(sources)
     layers = Layers(section_types(family), "family", "size", "format_version")
     no_limits = {f"train.{limit}": 0 for limit in LIMITS}
-    for origin, values, _ in [Source("defaults", FAMILIES[family].recipe_type().sizes[size]), *sources]:
+    defaults = dict(FAMILIES[family].recipe_type().sizes[size])
+    no_warmup = any(flatten(source.values).get("train.optimizer.warmup_steps") == 0 for source in sources)
+    if no_warmup and defaults.get("train.optimizer.schedule") == "noam":  # which has no meaning without one
+        del defaults["train.optimizer.schedule"]
+    for origin, values, _ in [Source("defaults", defaults), *sources]:
         if no_limits.keys() & flatten(values).keys():  # a later limit replaces an earlier one of any kind
             layers.add(no_limits, origin)
         layers.add(values, origin)

@@ -9,6 +9,7 @@ from stretto.training.settings import OptimizerSettings
 
 # Under a limit in minutes, the warm-up takes no more than this share of them.
 _MAX_WARMUP_SHARE = 0.1
+_HALVINGS = 6
 
 
 class Position(NamedTuple):
@@ -31,6 +32,8 @@ def learning_rate(settings: OptimizerSettings, position: Position) -> float:
     rate *= min(max(step / warmup, position.time_spent / _MAX_WARMUP_SHARE), 1)
     if settings.schedule == "noam":
         rate *= min(math.sqrt(warmup / step), 1)
+    if settings.schedule == "halving":
+        rate /= 2 ** min(position.steps_done // settings.halve_every, _HALVINGS)
     if settings.cooldown:
         rate *= min((1 - position.time_spent) / settings.cooldown, 1)
     return rate

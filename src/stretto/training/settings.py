@@ -19,8 +19,9 @@ class OptimizerSettings(Settings):
     eps: float = Field(1e-6, gt=0, description="Added to the root of the second moment.")
     weight_decay: NonNegativeFloat = Field(1e-6, description="Weight decay.")
     clip_norm: NonNegativeFloat = Field(1.0, description="Scale down a gradient with a larger norm; 0 is off.")
-    schedule: Literal["constant", "noam", "piecewise", "linear", "exponential"] = Field(
-        "constant", description="Stay, fall as 1/sqrt(step), jump or slope to `milestones`, or shrink by `decay`."
+    schedule: Literal["constant", "noam", "piecewise", "linear", "exponential", "halving"] = Field(
+        "constant",
+        description="Stay, fall as 1/sqrt(step), jump or slope to `milestones`, shrink by `decay`, or halve six times.",
     )
     warmup_steps: NonNegativeInt = Field(0, description="The rate rises linearly over these optimiser steps.")
     cooldown: float = Field(0.6, ge=0, le=1, description="The rate falls to 0 over this last share of `minutes`.")
@@ -28,6 +29,7 @@ class OptimizerSettings(Settings):
         (), description="Pairs of [count, rate]: the rate once that many steps or epochs are done."
     )
     decay: float = Field(1.0, gt=0, le=1, description="The exponential schedule's factor for each step or epoch.")
+    halve_every: int = Field(100_000, ge=1, description="Steps between the halving schedule's falls.")
     counted_in: Literal["steps", "epochs"] = Field("steps", description="What `milestones` and `decay` count.")
 
     @model_validator(mode="after")
@@ -73,6 +75,10 @@ class TrainSettings(Settings):
     keep_checkpoints: int = Field(3, ge=1, description="How many of the latest to keep, besides the best.")
     max_skipped_steps: int = Field(20, ge=1, description="Stop after this many non-finite steps in a row.")
     optimizer: OptimizerSettings = OptimizerSettings()
+
+    def faster(self) -> dict[str, Any]:
+        """Settings that would keep a step from computing on padding, for the doctor to try."""
+        return {}
 
     def conflict_with(self, model: Any, audio: AudioSettings) -> str | None:
         """Why these settings cannot train this model on these features, with the remedy."""

@@ -38,6 +38,8 @@ class GlowTtsRecipe(Recipe):
             "train.optimizer.kind": "radam",
             "train.optimizer.betas": (0.9, 0.998),
             "train.optimizer.clip_norm": 5.0,
+            "train.optimizer.schedule": "noam",
+            "train.optimizer.warmup_steps": 4000,
         },
         "small": {
             "model.encoder_size": 128,

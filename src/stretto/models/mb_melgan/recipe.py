@@ -74,9 +74,7 @@ class MbMelGanRecipe(Recipe):
             "train.frame_budget": 4096,
             "train.validate_every": 5000,
             "train.save_every": 5000,
-            **_both_optimizers(betas=(0.8, 0.99), weight_decay=0.0, clip_norm=10.0),
-            "train.optimizer.lr": 5e-4,
-            "train.discriminator_optimizer.lr": 1e-4,
+            **_both_optimizers(lr=1e-4, schedule="halving", betas=(0.8, 0.99), weight_decay=0.0, clip_norm=10.0),
         },
         "small": {
             "model.channels": 192,
