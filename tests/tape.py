@@ -60,6 +60,9 @@ class TapeRecorder:
     def warming_up(self):
         return nullcontext()
 
+    def wait(self):
+        pass
+
     def release(self):
         pass
 

@@ -1,6 +1,7 @@
 """The check at start-up, and the search for a batch that fits."""
 
 import os
+import sys
 from dataclasses import replace
 from functools import partial
 
@@ -11,13 +12,16 @@ from models import random_batch
 from stretto import InputError
 from stretto.errors import StrettoError
 from stretto.models.families import FAMILIES
+from stretto.models.glow_tts.recipe import GlowTtsRecipe
 from stretto.ranks.group import ALONE
 from stretto.setup import assemble
 from stretto.setup.configure import Source, resolve
+from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 from stretto.training.step import REFERENCE, Execution, StepPath
 from stretto.training.tuning.check import Check, check_apart
-from stretto.training.tuning.memory import largest_fitting
+from stretto.training.tuning.device import require_kernels_for
+from stretto.training.tuning.memory import graph_bytes, largest_fitting
 from stretto.training.tuning.paths import CheckFailure, candidates, first_safe
 from tape import TapeRecorder, quick_interpreter  # noqa: F401
 
@@ -85,6 +89,61 @@ def test_a_kernel_that_does_not_compile_and_a_graph_that_replays_wrongly_are_cau
     assert one_phase_of_glow()(ON_A_GPU[0]) == CheckFailure("ZeroDivisionError: division by zero", True)
 
 
+@interpreted
+@pytest.mark.kernels
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16, torch.float16], ids=str)
+def test_five_percent_in_one_attention_gradient_is_caught_in_the_kernels_that_train(precision, monkeypatch):
+    from stretto.ops.attention.kernels.host import AttentionBackward
+
+    def planted(self, state):
+        right = gradients(self, state)
+        training = torch.backends.cuda.matmul.fp32_precision == "tf32" and state.dtype == precision
+        return right._replace(query=factor * right.query) if training else right
+
+    check = replace(check_of("tacotron2", precision), batch=random_batch([8], [3], torch.float32))
+    gradients = AttentionBackward.gradients
+    monkeypatch.setattr(AttentionBackward, "gradients", planted)
+    factor = 1.05
+    assert "gradient of model.decoder.cell.attention.query.weight differs" in check(KERNELS).cause
+    factor = 1.0
+    assert check._wrong_module(KERNELS, Position(0)) is None
+
+
+@pytest.mark.parametrize(("most_clips", "cause"), [(1, None), (0, "not enough memory")])
+def test_a_lack_of_memory_is_met_with_fewer_clips(most_clips, cause, monkeypatch):
+    def limited(self, batch, phase):
+        if len(batch.mels) > most_clips:
+            raise RuntimeError("GET was unable to find an engine to execute this computation")
+        return losses(self, batch, phase)
+
+    losses = GlowTtsRecipe.losses
+    monkeypatch.setattr(GlowTtsRecipe, "losses", limited)
+    failure = one_phase_of_glow()(FUSED)
+    assert failure is None if cause is None else cause in failure.cause
+
+
+def test_without_triton_no_path_with_kernels_is_tried(monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "triton", None)
+    assert candidates(TrainSettings(steps=1), torch.device("cuda")) == [StepPath(True, graphs=True), FUSED, REFERENCE]
+    assert "Triton is not installed" in caplog.text
+
+
+def test_a_build_without_code_for_the_card_names_one_that_has_it(monkeypatch):
+    def refuse(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nSearch for")
+
+    require_kernels_for(CPU)
+    monkeypatch.setattr(torch, "ones", refuse)
+    with pytest.raises(InputError, match=r"on the device\)\. Install .* cu126"):
+        require_kernels_for(CPU)
+
+
+def test_the_room_kept_for_graphs_grows_with_the_decoders_steps():
+    stepper = check_of("tacotron2")._stepper(FUSED, False)
+    short, long = (graph_bytes(stepper, random_batch([frames] * 2, [4, 3], torch.float32), 16) for frames in (8, 48))
+    assert long - short > 10 * 14 * 16 * 10_000  # steps, launches, graphs and bytes
+
+
 def test_a_crash_in_the_check_leaves_this_process_whole():
     assert check_apart(one_phase_of_glow(), FUSED) is None
     assert "status 7" in check_apart(replace(one_phase_of_glow(), build=partial(os._exit, 7)), FUSED).cause
@@ -97,6 +156,9 @@ def test_a_gpu_that_admits_one_process_is_checked_in_this_one(monkeypatch):
     monkeypatch.setattr("stretto.training.tuning.check.launch", refused)
     assert check_apart(one_phase_of_glow(), FUSED) is None
     assert "ZeroDivisionError" in check_apart(replace(one_phase_of_glow(), build=lambda: 1 / 0), FUSED).cause
+    rejected = CheckFailure("CUDA could not capture the step. Use --set train.graphs=false", False)
+    with pytest.raises(StrettoError, match="could not capture"):  # this process can draw no more random numbers
+        check_apart(lambda path: rejected, ON_A_GPU[0])
 
 
 @pytest.mark.parametrize(

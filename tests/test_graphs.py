@@ -10,6 +10,7 @@ from torch import nn
 
 from agreement import relative_error
 from models import build, random_batch
+from stretto.errors import StrettoError
 from stretto.models.families import FAMILIES
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import Ranks
@@ -72,7 +73,7 @@ class Twins(Ranks):
 
 def stepper_for(recipe, device, graphs, recorder=None, precisions=(), **options):
     # The interpreter would take minutes over a vocoder's spectra, and its fused path has static shapes too.
-    path = StepPath(True, device == "cuda" or not getattr(recipe, "segment_frames", 0), graphs)
+    path = StepPath(True, device == "cuda" or not recipe.segment_frames, graphs)
     execution = Execution(path, dict(precisions), (), recorder or (CudaRecorder if device == "cuda" else TapeRecorder))
     return Stepper(copy.deepcopy(recipe), TrainSettings(steps=1), torch.device(device), execution, **options)
 
@@ -143,16 +144,41 @@ def test_a_graph_skips_an_overflow_and_lowers_its_scale(device):
 
 
 @pytest.mark.kernels
-def test_a_step_that_cannot_be_captured_goes_on_eagerly_with_a_warning(caplog):
+def test_a_step_that_cannot_be_captured_stops_and_names_the_setting():
     class Peeking(nn.Linear):
         def forward(self, x):
             return super().forward(x) * x.mean().item()
 
-    recipe, steps = Regression(Peeking(4, 2)), [[batch_of(x)] for x in torch.randn(3, 10, 4)]
-    eager, graphed = (stepper_for(recipe, "cpu", graphs) for graphs in (False, True))
+    with pytest.raises(StrettoError, match=r"host read.*train\.graphs=false"):
+        losses(stepper_for(Regression(Peeking(4, 2)), "cpu", True), [[batch_of(torch.randn(10, 4))]])
+
+
+@pytest.mark.kernels
+def test_all_shapes_warm_up_before_a_phases_first_capture_and_graphs_are_freed_only_after_a_wait():
+    events = []
+
+    class Watched(TapeRecorder):
+        def warming_up(self):
+            events.append("warm up")
+            return super().warming_up()
+
+        def record(self, action):
+            events.append("record")
+            return super().record(action)
+
+        def wait(self):
+            events.append(f"wait for {len(graphed.graphs)}")
+
+    recipe, batches = Adversarial(), [batch_of(torch.randn(rows, 4)) for rows in (3, 5)]
+    eager, graphed = stepper_for(recipe, "cpu", False), stepper_for(recipe, "cpu", True, Watched)
+    graphed.graphs.expected = lambda: batches
+    steps = [[batches[done % 2]] for done in range(3)]  # the third begins another phase
     assert losses(graphed, steps) == losses(eager, steps)
-    assert caplog.text.count("could not be captured") == 1
-    assert "host read" in caplog.text
+    first, second = (
+        ["wait for 0", "warm up", "warm up", "record", "record"],
+        ["wait for 2", "warm up", "warm up", "record"],
+    )
+    assert events == first + second
 
 
 @pytest.mark.kernels
@@ -162,7 +188,7 @@ def test_other_graphs_make_room_when_a_warm_up_runs_out_of_memory():
 
         def warming_up(self):
             if len(graphed.graphs):
-                raise torch.OutOfMemoryError
+                raise RuntimeError("FIND was unable to find an engine to execute this computation")
             self.warm_ups += 1
             return super().warming_up()
 
@@ -183,7 +209,7 @@ def test_a_step_that_fits_only_without_a_graph_goes_on_eagerly(caplog):
     recipe, steps = Regression(nn.Linear(4, 2)), [[batch_of(x)] for x in torch.randn(3, 10, 4)]
     eager, graphed = stepper_for(recipe, "cpu", False), stepper_for(recipe, "cpu", True, Wasteful)
     assert losses(graphed, steps) == losses(eager, steps)
-    assert caplog.text.count("could not be captured (out of memory)") == 1
+    assert caplog.text.count("only without CUDA graphs") == 1
 
 
 @pytest.mark.kernels

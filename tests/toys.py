@@ -9,6 +9,7 @@ from stretto.training.settings import OptimizerSettings
 
 
 class Toy:
+    segment_frames = 0
     use_tuned_paths, counts, weights = Recipe.use_tuned_paths, Recipe.counts, Recipe.weights
 
 

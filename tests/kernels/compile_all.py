@@ -90,6 +90,7 @@ def compile_all(capability, dtype, attention):
     for index, binary in enumerate(compiled.values()):
         registers, spilled = _usage(binary.asm["cubin"])
         usage = {"shared": binary.metadata.shared, "registers": registers, "spilled": spilled}
+        usage["wgmma"] = "wgmma" in binary.asm["ptx"]
         yield {"capability": capability, "kernel": binary.name, "recompiled": index >= count, **usage}
 
 

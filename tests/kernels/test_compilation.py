@@ -16,9 +16,11 @@ _FEW_BYTES = 32  # ptxas may spill a register or two to fit one more block on a 
 # capability: the precision and options to compile it with, and the most shared memory that a block may have
 TARGETS = {
     70: ("float16:every-option", 96 * 1024),
+    75: ("float16:plain", 64 * 1024),
     80: ("float32:plain", 163 * 1024),
     86: ("bfloat16:plain", 99 * 1024),
     90: ("bfloat16:every-option", 227 * 1024),
+    120: ("bfloat16:plain", 99 * 1024),
 }
 
 
@@ -48,6 +50,11 @@ def test_every_kernel_compiles_within_shared_memory_and_registers(compiled, capa
     rows = [row for row in compiled if row["capability"] == capability]
     assert {row["kernel"] for row in rows} == every_kernel()
     assert [row for row in rows if row["shared"] > TARGETS[capability][1] or row["spilled"] > _FEW_BYTES] == []
+
+
+def test_no_kernel_uses_hoppers_asynchronous_products(compiled):
+    """Triton has miscompiled them in kernels as small as these."""
+    assert [row for row in compiled if row["wgmma"]] == []
 
 
 def test_another_batch_shape_compiles_nothing(compiled):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from stretto.ops.common.mixed_precision import in_fp32
+from stretto.ops.common.mixed_precision import in_fp32, tf32
 
 _TAPS_PER_BAND, _KAISER_BETA = 16, 9.0
 
@@ -40,12 +40,14 @@ class Pqmf(nn.Module):
         self.register_buffer("synthesis", (2 * prototype * torch.cos(angle - shift)).float())
 
     @in_fp32
+    @tf32(False)
     def split(self, samples: Tensor) -> Tensor:
         """(batch, samples) -> (batch, bands, samples / bands)."""
         bands, taps = self.analysis.shape
         return F.conv1d(samples[:, None], self.analysis[:, None], stride=bands, padding=taps // 2)
 
     @in_fp32
+    @tf32(False)
     def join(self, sub_bands: Tensor) -> Tensor:
         bands, taps = self.synthesis.shape
         weight = bands * self.synthesis.flip(1)[:, None]

@@ -11,6 +11,7 @@ from stretto.training.feed import feeding
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 from stretto.training.step import Stepper
+from stretto.training.tuning.memory import one_of_each_shape
 from stretto.training.window import Window
 
 # Past RAdam's first updates, after which the graphs are captured anew.
@@ -30,8 +31,7 @@ def peak_bytes(device: torch.device) -> int:
 
 
 def _capture_every_shape(stepper: Stepper, source: BatchSource, settings: TrainSettings) -> None:
-    shapes = {(len(spec.clips), spec.frames): spec for spec in source.plan.epoch(settings.seed, 0)}
-    for spec in [*source.plan.worst()[-1:] * STEPS_BEFORE_GRAPHS_SETTLE, *shapes.values()]:
+    for spec in [*source.plan.worst()[-1:] * STEPS_BEFORE_GRAPHS_SETTLE, *one_of_each_shape(source.plan)]:
         stepper.step([source.load_shard(spec, stepper.ranks.rank)] * settings.accumulate, Position(0))
 
 

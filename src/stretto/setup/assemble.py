@@ -23,7 +23,7 @@ from stretto.training.step import Execution, StepPath, Stepper, seed_step
 from stretto.training.tuning.autotune import autotune
 from stretto.training.tuning.check import Check, check_apart
 from stretto.training.tuning.device import open_device
-from stretto.training.tuning.memory import can_hold, largest_fitting
+from stretto.training.tuning.memory import can_hold, expect_shapes, largest_fitting, one_of_each_shape
 from stretto.training.tuning.paths import CheckFailure, candidates, first_safe
 from stretto.training.tuning.precision import DTYPES, Choice, choose_precisions
 
@@ -95,7 +95,10 @@ def fit_to_memory(config: RunConfig, stepper: Stepper, source: BatchSource) -> R
 
     def fits(size: int) -> bool:
         source.replan(partial(_plan, config.changed("train", **{key: size}), ranks.world_size))
-        return all(ranks.all_gather(can_hold(stepper, [source.load_shard(spec, 0) for spec in source.plan.worst()])))
+        shapes = one_of_each_shape(source.plan)
+        graphs = len(shapes) * min(settings.accumulate, 2)  # a step's last batch has graphs of its own
+        trials = [*source.plan.worst(), max(shapes, key=lambda spec: spec.frames)]
+        return all(ranks.all_gather(can_hold(stepper, [source.load_shard(spec, 0) for spec in trials], graphs)))
 
     wanted = getattr(settings, key)
     longest = max(spec.frames for spec in source.plan.worst())
@@ -159,6 +162,7 @@ def assemble(
         optimizer.notice_end_of_start()
     if device.type == "cuda":
         config = fit_to_memory(config, stepper, training)
+    expect_shapes(stepper, training)
     validation = None
     if held_out:  # each rank takes whole batches
         validation = source(dataset, held_out, symbols, partial(_plan, config, 1))

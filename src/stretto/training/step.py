@@ -13,10 +13,20 @@ import torch
 from torch import Tensor
 
 from stretto.data.batches import Batch
+from stretto.ops.common.tuned import cudnn_autotuning
 from stretto.ranks.group import ALONE, Ranks, own_log
-from stretto.training.cuda_graphs import CaptureError, CudaRecorder, Figures, Graphs, Recorder, run_eagerly
+from stretto.training.cuda_graphs import (
+    CudaRecorder,
+    Figures,
+    Graphs,
+    NoRoomForGraphsError,
+    Recorder,
+    Work,
+    run_eagerly,
+)
 from stretto.training.gradient_buffer import GradientBuffer, Statistics
 from stretto.training.optimizer import Optimizer
+from stretto.training.out_of_memory import as_out_of_memory
 from stretto.training.recipe import Recipe, Terms
 from stretto.training.scalars import DeviceScalars
 from stretto.training.schedule import Position, learning_rate
@@ -120,7 +130,8 @@ class Stepper:
         fields: dict[str, dict[str, Tensor]] = defaultdict(dict)
         phase = self.recipe.phase(position)
         for place, batch in enumerate(self._prepared(batches, position), 1):
-            figures = self._run(batch, phase, last=place == len(batches))
+            with self._running():
+                figures = self._run(batch, phase, last=place == len(batches))
             for (kind, name), value in zip(figures.names, figures.values.unbind(), strict=True):
                 fields[kind][name] = fields[kind][name] + value if name in fields[kind] else value
         for name in fields["applied"]:
@@ -140,9 +151,15 @@ class Stepper:
 
     def dry_step(self, batch: Batch, position: Position) -> None:
         """A step on this rank alone, without graphs, that leaves no trace."""
-        with self.dry_run():
+        with self.dry_run(), self._running():
             for prepared in self._prepared([batch], position):
                 run_eagerly(partial(self.work, self.recipe.phase(position), True), prepared, lambda buffer: None)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        # Segments have one length, so cuDNN times its algorithms only a few times.
+        with cudnn_autotuning(bool(self.recipe.segment_frames)), as_out_of_memory():
+            yield
 
     def _prepared(self, batches: Sequence[Batch], position: Position) -> Iterator[Batch]:
         """Each batch on the device, with the device scalars and the seed set for it."""
@@ -169,15 +186,17 @@ class Stepper:
             yield batch.to(self.device)
 
     def _run(self, batch: Batch, phase: int, last: bool) -> Figures:
-        work = partial(self.work, phase, last)
+        def work(is_last: bool) -> Work:
+            return partial(self.work, phase, is_last)
+
         if self.graphs is not None:
             stage = phase, tuple(optimizer.starting for optimizer in self.optimizers.values())
             try:
-                return self.graphs.run(stage, last, work, batch, self._exchange)
-            except CaptureError as error:
-                own_log.warning("A CUDA graph could not be captured (%s). Training on without graphs, slower.", error)
+                return self.graphs.run(stage, work, last, batch, self._exchange)
+            except NoRoomForGraphsError:
+                own_log.warning("The step fits in memory only without CUDA graphs. Training on without them, slower.")
                 self.graphs = None
-        return run_eagerly(work, batch, self._exchange)
+        return run_eagerly(work(last), batch, self._exchange)
 
     def _exchange(self, buffer: GradientBuffer) -> None:
         with self.stopwatch.span("communication"):

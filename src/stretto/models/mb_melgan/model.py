@@ -10,7 +10,7 @@ from stretto.audio.settings import AudioSettings
 from stretto.models.base import ExportGraph, Model, Output, Request
 from stretto.models.mb_melgan.settings import MbMelGanSettings
 from stretto.models.scaler import FeatureScaler
-from stretto.ops.common.mixed_precision import lowered, no_autocast, widened
+from stretto.ops.common.mixed_precision import lowered, no_autocast, tf32, widened
 from stretto.ops.conv.module import SequenceConv, Upsample
 from stretto.ops.dense.module import Dense
 from stretto.ops.leaky_relu.module import Leaky, LeakyReflect
@@ -74,7 +74,7 @@ class MbMelGan(Model):
         x = lowered(self.scaler(log_mels))
         for layer in body:
             x = layer(x)
-        with no_autocast(x):  # bf16 would leave the audio 8 bits
+        with no_autocast(x), tf32(False):  # bf16 would leave the audio 8 bits, and TF32 11
             return torch.tanh(last(widened(x))).mT
 
     def waveform(self, log_mels: Tensor) -> Tensor:

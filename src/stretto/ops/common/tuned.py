@@ -1,8 +1,10 @@
 """The switch between an operation's forms, and the record by which the autotuner chooses among several."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 from stretto.ops.common.mixed_precision import autocasting
@@ -37,6 +39,16 @@ def set_kernels(root: nn.Module, enabled: bool) -> None:
     for module in root.modules():
         if isinstance(module, TunedModule):
             module.kernels = enabled
+
+
+@contextmanager
+def cudnn_autotuning(enabled: bool) -> Iterator[None]:
+    """Lets cuDNN time its algorithms on each new shape, where it would otherwise guess."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, enabled
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import torch
 
 from stretto.data.cache.locations import cache_path, read_index, write_index
-from stretto.ops.common.tuned import Tunable
+from stretto.ops.common.tuned import Tunable, cudnn_autotuning
 from stretto.training.tuning.device import hardware, synchronise
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ def _seconds(trial: Callable[[], object], device: torch.device) -> float:
     return time.perf_counter() - started
 
 
+@cudnn_autotuning(True)
 def _time(tunable: Tunable, device: torch.device) -> dict[str, float]:
     # The first round warms up. Candidates take turns, so that a busy moment does not fall on one alone.
     rounds = [{name: _seconds(run, device) for name, run in tunable.trials.items()} for _ in range(1 + _TIMED_ROUNDS)]

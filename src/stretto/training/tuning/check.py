@@ -1,5 +1,6 @@
 """Comparing a path's losses and gradients with the reference's, on a real batch."""
 
+import gc
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,44 +13,24 @@ from stretto.errors import StrettoError
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import Ranks
 from stretto.ranks.launcher import launch
+from stretto.training.cuda_graphs import WITHOUT_GRAPHS
+from stretto.training.out_of_memory import as_out_of_memory
 from stretto.training.recipe import Recipe
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 from stretto.training.step import REFERENCE, Execution, StepPath, Stepper
+from stretto.training.tuning.agreement import Results, distances, objection, scales
+from stretto.training.tuning.module_check import recording_calls, wrong_call
 from stretto.training.tuning.paths import CheckFailure
 
 log = logging.getLogger(__name__)
 
-# Rounding can flip a ReLU or a tie in the alignment search, so right paths differ by more than rounding itself.
-_TOLERANCE = 0.02
-# In half precision a path may be this many times as far from fp32 as the reference is.
-_HALF_MARGIN = 3.0
-# A gradient that is smaller than this share of the typical one is mostly rounding.
-_NEGLIGIBLE = 0.01
 _MAX_OVERFLOWS = 15
 _GRADIENT = "/first_moment"
 _MAX_SECONDS = 1200  # compiling every kernel takes minutes; a kernel that hangs never ends
 _GPU_TAKEN = "busy or unavailable"  # CUDA's words to a second process, in a cluster's exclusive compute mode
 
-Results = dict[str, Tensor]
-
-
-def errors(actual: Results, expected: Results) -> dict[str, float]:
-    """Relative, and infinite for what is missing or not finite."""
-    norms = {name: float(value.norm()) for name, value in expected.items()}
-    floor = _NEGLIGIBLE * float(torch.tensor([norm for norm in norms.values() if norm] or [1.0]).median())
-    return {
-        name: float(((actual[name] - value).norm() / max(norms[name], floor)).nan_to_num(torch.inf, torch.inf))
-        for name, value in expected.items()
-    }
-
-
-def _objection(found: Mapping[str, float], allowance: Mapping[str, float], against: str) -> str | None:
-    name = max(found, key=lambda name: found[name] - allowance.get(name, 0))
-    if found[name] <= _TOLERANCE + allowance.get(name, 0):
-        return None
-    what = f"the gradient of {name.removeprefix('optimizer/').removesuffix(_GRADIENT)}" if _GRADIENT in name else name
-    return f"{what} differs from {against} by {found[name]:.0%}"
+_Comparison = Callable[["Check", StepPath, Position], str | None]
 
 
 @dataclass(frozen=True)
@@ -75,8 +56,7 @@ class Check:
         execution = replace(self.execution, path=path, precisions=self.execution.precisions if half else {})
         return Stepper(recipe, TrainSettings(steps=1), self.device, execution)
 
-    def _results(self, path: StepPath, half: bool, position: Position, batches: Sequence[Batch]) -> Results:
-        stepper = self._stepper(path, half)
+    def _results(self, stepper: Stepper, half: bool, position: Position, batches: Sequence[Batch]) -> Results:
         tensors, scaled = stepper.tensors(), stepper.optimizers["model"].loss_scale is not None
         with tf32(half):
             for batch in batches:
@@ -87,42 +67,65 @@ class Check:
                     for name, value in before.items():  # a GAN's other part may have been updated
                         tensors[name].copy_(value)
                 else:
-                    raise StrettoError(f"the {path}'s gradient is not finite")
-        if path.graphs and stepper.graphs is None:
-            raise StrettoError("the step cannot be captured")
-        return result.losses | {name: value for name, value in tensors.items() if name.endswith(_GRADIENT)}
+                    raise StrettoError(f"the {stepper.execution.path}'s gradient is not finite")
+        if stepper.execution.path.graphs and stepper.graphs is None:
+            raise torch.OutOfMemoryError("in the capture")
+        return result.losses | {
+            f"the gradient of {name.removeprefix('optimizer/').removesuffix(_GRADIENT)}": value
+            for name, value in tensors.items()
+            if name.endswith(_GRADIENT)
+        }
 
-    def _wrong_gradients(self, path: StepPath, position: Position) -> str | None:
-        exact = self._results(REFERENCE, False, position, [self.batch])
-        if cause := _objection(
-            errors(self._results(path, False, position, [self.batch]), exact), {}, "the reference's"
-        ):
-            return cause
-        if set(self.execution.precisions.values()) <= {torch.float32}:
-            return None
-        ours, plain = (errors(self._results(each, True, position, [self.batch]), exact) for each in (path, REFERENCE))
-        typical = float(torch.tensor(list(plain.values())).quantile(0.9))
-        allowance = {name: _HALF_MARGIN * max(error, typical) for name, error in plain.items()}
-        return _objection(ours, allowance, "the reference's in half precision")
+    def _wrong_step(self, path: StepPath, position: Position) -> str | None:
+        """The whole step, in fp32 without TF32."""
+        exact, ours = (
+            self._results(self._stepper(each, False), False, position, [self.batch]) for each in (REFERENCE, path)
+        )
+        return objection(distances(ours, exact, scales(exact)), {}, "the reference's")
+
+    def _wrong_module(self, path: StepPath, position: Position) -> str | None:
+        """Half precision and TF32 compile to other kernels than fp32 does, and those are the ones that train."""
+        stepper = self._stepper(path, True)
+        with recording_calls(self.device) as calls:
+            self._results(stepper, True, position, [self.batch])
+        parts = stepper.recipe.parts.items()
+        names = {module: name for prefix, part in parts for name, module in part.module.named_modules(prefix=prefix)}
+        # The losses belong to no part. They are always in fp32, so the whole step has checked their kernels.
+        causes = (wrong_call(call, names[call.module]) for call in calls.values() if call.module in names)
+        return next(filter(None, causes), None)
 
     def _wrong_replay(self, path: StepPath, position: Position) -> str | None:
         # The second batch has the first one's shape, so it meets whatever the capture froze.
         batches = [self.batch, replace(self.batch.map(lambda tensor: tensor.flip(0)), shards=())]
-        eager, replayed = (self._results(each, True, position, batches) for each in (path._replace(graphs=False), path))
+        eager, again, replayed = (
+            self._results(self._stepper(path._replace(graphs=graphs), True), True, position, batches)
+            for graphs in (False, False, True)
+        )
         # Atomic sums come in any order, and half precision magnifies that.
-        noise = errors(self._results(path._replace(graphs=False), True, position, batches), eager)
-        allowance = dict.fromkeys(noise, _HALF_MARGIN * max(noise.values()))
-        return _objection(errors(replayed, eager), allowance, "the same step's without a graph")
+        scale = scales(eager)
+        noise = dict.fromkeys(eager, max(distances(again, eager, scale).values()))
+        return objection(distances(replayed, eager, scale), noise, "the same step's without a graph")
+
+    def _cause(self, compare: _Comparison, path: StepPath) -> str | None:
+        """A lack of memory says nothing of the path, so it is tried again on fewer clips."""
+        try:
+            with as_out_of_memory():
+                causes = (compare(self, path, position) for position in self.build().first_and_last_phases())
+                return next(filter(None, causes), None)
+        except torch.OutOfMemoryError:
+            if len(self.batch.mels) == 1:
+                return "there is not enough memory to check it on even one clip"
+        except Exception as error:  # a compiler or a driver may raise anything
+            return str(error) if isinstance(error, StrettoError) else f"{type(error).__name__}: {error}"
+        gc.collect()
+        fewer = self.batch.map(lambda tensor: tensor[: len(self.batch.mels) // 2])
+        return replace(self, batch=replace(fewer, shards=()))._cause(compare, path)
 
     def __call__(self, path: StepPath) -> CheckFailure | None:
-        stages = [(self._wrong_gradients, path._replace(graphs=False)), (self._wrong_replay, path)]
-        for compare, tried in stages if path.graphs else stages[:1]:
-            try:
-                causes = (compare(tried, position) for position in self.build().first_and_last_phases())
-                cause = next(filter(None, causes), None)
-            except Exception as error:  # a compiler or a driver may raise anything
-                cause = str(error) if isinstance(error, StrettoError) else f"{type(error).__name__}: {error}"
-            if cause:
+        eager = path._replace(graphs=False)
+        stages = [(Check._wrong_step, eager), (Check._wrong_module, eager), (Check._wrong_replay, path)]
+        for compare, tried in stages if path.graphs else stages[:2]:
+            if cause := self._cause(compare, tried):
                 return CheckFailure(" ".join(cause.split())[:500].rstrip("."), holds_without_graphs=not tried.graphs)
         return None
 
@@ -149,7 +152,9 @@ def check_apart(check: Check, path: StepPath) -> CheckFailure | None:
     except StrettoError as error:
         if _GPU_TAKEN in str(error):
             log.info("This GPU admits one process at a time, so the check runs in this one.")
-            return check(path)
+            if (failure := check(path)) and WITHOUT_GRAPHS in failure.cause:
+                raise StrettoError(f"{failure.cause}.") from None
+            return failure
         return CheckFailure(
             f"the process that tried it failed ({str(error).split('. ')[0]})", holds_without_graphs=False
         )

@@ -40,6 +40,20 @@ def gpu_index(name: str, visible: int, ranks: Ranks) -> int:
     return index
 
 
+def require_kernels_for(device: torch.device) -> None:
+    """A build of PyTorch can see a card for which it holds no code, as PyPI's does a V100."""
+    try:
+        torch.ones(1, device=device).add_(1).item()
+    except RuntimeError as error:
+        cause = str(error).strip().splitlines()[0]
+        remedy = "Stop other programs on it"
+        if "no kernel image" in cause:
+            remedy = "Install a build for this card: PyTorch's cu126 build covers older ones, such as the V100"
+        raise InputError(
+            f"PyTorch {torch.__version__} cannot run on {device} ({cause}). {remedy}, or use --set train.device=cpu."
+        ) from None
+
+
 def open_device(name: str, ranks: Ranks = ALONE) -> torch.device:
     # Setting the count also pins MKL's, as preparing clips does: a warm cache must give the sums a cold one gives.
     threads = torch.get_num_threads()
@@ -50,6 +64,7 @@ def open_device(name: str, ranks: Ranks = ALONE) -> torch.device:
     visible = torch.cuda.device_count()
     device = torch.device("cuda", gpu_index(name, visible, ranks))
     torch.cuda.set_device(device)
+    require_kernels_for(device)
     if visible > 1 and ranks.world_size == 1 and name == "auto":
         log.info("Using one of %d GPUs. --devices %d uses them all.", visible, visible)
     return device

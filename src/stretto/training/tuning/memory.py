@@ -3,15 +3,19 @@
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
 
-from stretto.data.batches import Batch
+from stretto.data.batches import Batch, BatchSource
+from stretto.data.plan import BatchPlan, BatchSpec
+from stretto.ops.common.audit import Audit
 from stretto.training.step import Stepper
 
 # Held back during a trial, for validation, NCCL, and the gaps in the graphs' pool.
 _RESERVE = 0.15
 _RESOLUTION = 0.05
+_BYTES_A_GRAPH_NODE = 10_000  # an estimate of what the driver keeps, outside PyTorch's allocator
 
 
 def largest_fitting(fits: Callable[[int], bool], first: int, most: int) -> int:
@@ -27,7 +31,7 @@ def largest_fitting(fits: Callable[[int], bool], first: int, most: int) -> int:
 
 
 @contextmanager
-def _reserve(device: torch.device) -> Iterator[None]:
+def _reserve(device: torch.device, for_graphs: int) -> Iterator[None]:
     """A limit on PyTorch's allocator. If that took all, cuFFT, cuDNN or Triton would fail with errors of their own."""
     if device.type != "cuda":
         yield
@@ -35,18 +39,44 @@ def _reserve(device: torch.device) -> Iterator[None]:
     before, (free, total) = torch.cuda.get_per_process_memory_fraction(device), torch.cuda.mem_get_info(device)
     held = torch.cuda.memory_reserved(device)
     free = min(free, int(before * total) - held)
-    torch.cuda.set_per_process_memory_fraction((held + (1 - _RESERVE) * free) / total, device)
+    torch.cuda.set_per_process_memory_fraction((held + max((1 - _RESERVE) * free - for_graphs, 0)) / total, device)
     try:
         yield
     finally:
         torch.cuda.set_per_process_memory_fraction(before, device)
 
 
-def can_hold(stepper: Stepper, batches: Sequence[Batch]) -> bool:
-    """Whether each of the batches can be trained on, in the run's first phase and in its last."""
-    fits = True
+def one_of_each_shape(plan: BatchPlan) -> list[BatchSpec]:
+    return list({(len(spec.clips), spec.frames, spec.tokens): spec for spec in plan.epoch(0, 0)}.values())
+
+
+def expect_shapes(stepper: Stepper, source: BatchSource) -> None:
+    """Have the graphs warm up on every shape of the source's plan before they capture any."""
+
+    def batches() -> Iterator[Batch]:
+        for spec in one_of_each_shape(source.plan):
+            yield source.load_shard(spec, stepper.ranks.rank).to(stepper.device)
+
+    if stepper.graphs is not None:
+        stepper.graphs.expected = batches
+
+
+def graph_bytes(stepper: Stepper, longest: Batch, graphs: int) -> int:
+    """At most, since each graph is counted with the longest batch's launches. Its clips do not change those."""
+    launches, clip = 0, replace(longest.map(lambda tensor: tensor[:1]), shards=())
+    clip = replace(clip, shards=clip.lengths_by_rank() * stepper.ranks.world_size)
+    for position in stepper.recipe.first_and_last_phases():
+        with Audit() as audit:
+            stepper.dry_step(clip, position)
+        launches = max(launches, audit.launches)
+    return _BYTES_A_GRAPH_NODE * launches * graphs
+
+
+def can_hold(stepper: Stepper, batches: Sequence[Batch], graphs: int) -> bool:
+    """Whether each of the batches can be trained on, in the run's first phase and in its last, beside the graphs."""
+    fits, longest = True, max(batches, key=lambda batch: batch.mels.shape[1])
     try:
-        with _reserve(stepper.device):
+        with _reserve(stepper.device, 0 if stepper.graphs is None else graph_bytes(stepper, longest, graphs)):
             for batch in batches:
                 for position in stepper.recipe.first_and_last_phases():
                     stepper.dry_step(batch, position)

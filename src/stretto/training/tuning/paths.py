@@ -1,6 +1,7 @@
 """The ways to run a step, from the fastest to the plainest, and the choice of the first that proves right."""
 
 import importlib.metadata
+import importlib.util
 import logging
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -27,7 +28,10 @@ def candidates(settings: TrainSettings, device: torch.device) -> list[StepPath]:
         return [REFERENCE]
     if device.type != "cuda":
         return [FUSED]
-    kernels, graphs = ([True, False] if allowed else [False] for allowed in (settings.kernels, settings.graphs))
+    if (can_compile := settings.kernels) and importlib.util.find_spec("triton") is None:
+        can_compile = False
+        log.warning("Triton is not installed, so the step runs without its kernels, slower. PyTorch has it on Linux.")
+    kernels, graphs = ([True, False] if allowed else [False] for allowed in (can_compile, settings.graphs))
     return [
         *(StepPath(True, with_kernels, with_graphs) for with_kernels in kernels for with_graphs in graphs),
         REFERENCE,

@@ -164,7 +164,8 @@ def attention_sums_backward(
     token, unit = tl.program_id(1) * CHUNK + tl.arange(0, CHUNK), tl.program_id(2) * UNITS + tl.arange(0, UNITS)
     key, filters, weight = load_layer(keys, location, energy, row, token, unit, tokens, SIZE, TAPS)
     d_key, d_weight = tl.full([CHUNK, UNITS], 0, weight.dtype), tl.full([CHUNK, UNITS], 0, weight.dtype)
-    d_filters = tl.full([TAPS, UNITS], 0, weight.dtype)
+    # Transposed: with TAPS rows the product compiles to wgmma on sm_90, which has been miscompiled in small kernels.
+    d_filters = tl.full([UNITS, TAPS], 0, weight.dtype)
     t, end = part * span, tl.minimum((part + 1) * span, steps)
     while t < end:
         now = t.to(tl.int64) * rows + row
@@ -174,11 +175,12 @@ def attention_sums_backward(
         d_layer = d * weight[None, :] * (1 - hidden * hidden)
         d_key += d_layer
         d_weight += d * hidden
-        d_filters = tl.dot(tl.trans(windows), d_layer, d_filters, input_precision=PRECISION, out_dtype=weight.dtype)
+        d_filters = tl.dot(tl.trans(d_layer), windows, d_filters, input_precision=PRECISION, out_dtype=weight.dtype)
         t += 1
 
     first, live = tl.program_id(0).to(tl.int64), unit[None, :] < SIZE
     share = first * tl.num_programs(1) + tl.program_id(1)
     tl.store(d_keys + (first * tokens + token[:, None]) * SIZE + unit[None, :], d_key, (token[:, None] < tokens) & live)
-    tl.store(d_location + (share * TAPS + tl.arange(0, TAPS)[:, None]) * SIZE + unit[None, :], d_filters, live)
+    place = (share * TAPS + tl.arange(0, TAPS)[None, :]) * SIZE + unit[:, None]
+    tl.store(d_location + place, d_filters, unit[:, None] < SIZE)
     tl.store(d_energy + share * SIZE + unit, tl.sum(d_weight, 0), unit < SIZE)
