@@ -1,16 +1,23 @@
 """The rules, on measurements that tools/record_examinations.py made with each cause really planted."""
 
 import json
+import os
 from pathlib import Path
+from types import SimpleNamespace
+from typing import get_args
 
 import pytest
+import torch
 
 from stretto import InputError
-from stretto.doctor import examine, measurements, probe, trials
+from stretto.doctor import examine, load, measurements, peak, probe, trials
 from stretto.doctor.comparison import regression, slowdowns
 from stretto.doctor.measurements import Trial
 from stretto.doctor.rules import bottleneck, findings
 from stretto.doctor.verdict import render
+from stretto.ranks.group import ALONE
+from stretto.setup.configure import Source, resolve
+from stretto.training.schedule import Position
 
 FOLDER = Path(__file__).parent / "examinations"
 NAMES = sorted(path.stem for path in FOLDER.glob("*.json"))
@@ -26,8 +33,67 @@ def recorded(name, **changes):
 
 
 @pytest.mark.parametrize("name", ["healthy", "healthy-tacotron2", "healthy-vocoder", "healthy-two-ranks"])
-def test_a_healthy_run_has_no_finding(name):
-    assert (bottleneck(recorded(name)), findings(recorded(name))) == ("compute", [])
+def test_a_healthy_run_has_no_fault(name):
+    assert bottleneck(recorded(name)) == "compute"
+    assert {each.cause for each in findings(recorded(name))} <= {"A larger batch is faster", "More devices are faster"}
+
+
+@pytest.mark.parametrize("change", get_args(measurements.Change))
+def test_a_clear_gain_is_always_a_finding(change):
+    examination = recorded("healthy", trials=[Trial(change=change, fix="--that", gain=1.37, factor=2, share=0.25)])
+    assert [(finding.fix, finding.gain) for finding in findings(examination)] == [("--that", 1.37)]
+    assert "Measured gain: 1.37x, on 25.0% of a batch." in render(examination, findings(examination))
+
+
+def test_estimates_are_marked():
+    examination = recorded("healthy", pace={"steps": 0, "peak_estimated": True}, probe_share=0.1)
+    assert (recorded("healthy").estimated, examination.estimated) == ((), ("frames_per_second", "peak_bytes"))
+    marked = [line for line in render(examination, []).splitlines() if "estimated" in line]
+    for figure, line in zip(["frames/s", "a step of", "an epoch", "peak memory", "Where"], marked, strict=True):
+        assert figure in line
+
+
+@pytest.mark.parametrize(("threads", "expected"), [(4, 1.5), (3, 0.5), (1, 0)])
+def test_other_programs_count_only_where_they_leave_too_few_cores(threads, expected, tmp_path, monkeypatch):
+    def after(seconds, ticks):
+        (tmp_path / "stat").write_text("".join(f"cpu{core} {ticks} 0 0 999 0 0 0 0\n" for core in ["", *range(8)]))
+        monkeypatch.setattr(load, "time", SimpleNamespace(perf_counter=lambda: seconds))
+
+    monkeypatch.setattr(load, "_STAT", tmp_path / "stat")
+    monkeypatch.setattr(load, "allowed_cores", lambda: frozenset(range(4)))
+    after(0, 100)
+    meter = load.LoadMeter()
+    after(10, 100 + 10 * os.sysconf("SC_CLK_TCK"))
+    assert meter.contested_cores(25, threads) == pytest.approx(expected)
+
+
+@pytest.fixture
+def mozilla_like(corpus):
+    settings = {"family": "tacotron2", "size": "tiny", "model.r": 1, "train.loss_masking": False, "train.batch_size": 5}
+    request = examine.Request(corpus, resolve([Source("test", settings)]), None, None, False)
+    assembly, dataset = examine._assemble(request, ALONE)
+    return assembly, dataset, probe.find_probe(assembly.stepper, assembly.training, 256, 1, 0.1)
+
+
+def test_the_likeliest_gains_are_tried_even_when_time_has_run_out(mozilla_like, monkeypatch):
+    assembly, dataset, small = mozilla_like
+    monkeypatch.setattr(trials, "_TRIAL_SECONDS", 0)
+    monkeypatch.setattr(trials, "usable_cores", torch.get_num_threads)
+    made, untried = trials.run_trials(assembly, assembly.stepper, small, dataset, 1, lambda task: False)
+    assert [(trial.change, trial.share) for trial in made[:1]] == [("r", small.true_share)]
+    assert any("train.loss_masking=true" in fix for fix in [*untried, *(trial.fix for trial in made)])
+
+
+@pytest.mark.parametrize("longest", [240, 0])
+def test_the_peak_is_that_of_the_worst_batch_or_is_marked_as_an_estimate(longest, mozilla_like, monkeypatch):
+    (assembly, _, small), seen = mozilla_like, [0]
+    step = assembly.stepper.step
+    assembly.stepper.step = lambda batches, at: seen.append(batches[0].mels.shape[:2].numel()) or step(batches, at)
+    monkeypatch.setattr(peak, "peak_bytes", lambda device: max(seen))  # as if a frame took a byte
+    monkeypatch.setattr(peak, "_LONGEST_STEP", longest)
+    found = peak.measure_peak(assembly.stepper, assembly.training, small, Position(0))
+    worst = max(len(spec.clips) * spec.frames for spec in assembly.training.plan.epoch(0, 0))
+    assert found == (worst, False) if longest else found.estimated and max(seen) < worst < found.size
 
 
 @pytest.mark.parametrize(
@@ -56,6 +122,7 @@ def test_tiny_batches_on_the_reference_decoder_get_fixes_ranked_by_measured_gain
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
+        ({"machine": {"contested_cores": 0.9}}, "The machine is busy"),
         ({"machine": {"threads": 16}}, "Threads are oversubscribed"),
         ({"machine": {"storage_rate": 2e6}}, "The cache is on slow storage"),
         ({"setup": {"padding": 0.4}}, "Batches hold much padding"),
@@ -64,12 +131,12 @@ def test_tiny_batches_on_the_reference_decoder_get_fixes_ranked_by_measured_gain
     ],
 )
 def test_faults_of_the_environment(changes, cause):
-    assert [finding.cause for finding in findings(recorded("healthy", **changes))] == [cause]
+    assert [finding.cause for finding in findings(recorded("healthy", **{"trials": []} | changes))] == [cause]
 
 
 def test_a_slow_link_is_not_blamed_on_one_rank():
     stages = [{"communication": 0.5}, {"communication": 0.52}]
-    examination = recorded("healthy-two-ranks", pace={"stages_by_rank": stages, "step_seconds": 1})
+    examination = recorded("healthy-two-ranks", pace={"stages_by_rank": stages, "step_seconds": 1}, trials=[])
     assert (bottleneck(examination), [f.cause for f in findings(examination)]) == (
         "communication",
         ["Gradients travel slowly"],
@@ -139,6 +206,7 @@ def test_the_command_measures_each_module_and_touches_no_run(model, modules, cor
     result = cli("doctor", corpus, "--model", model, "--size", "tiny", "--batch-size", 2, *files, "--json")
     verdict, saved = json.loads(result.out), measurements.load(tmp_path / "saved.json")
     assert (verdict["bottleneck"], verdict["frames_per_second"]) == (bottleneck(saved), saved.pace.frames_per_second)
+    assert (verdict["peak_bytes"], verdict["estimated"]) == (saved.pace.peak_bytes, [])
     assert all(finding.keys() >= {"cause", "evidence", "fix"} for finding in verdict["findings"])
     profile = saved.profiles[-1]
     assert all(min(profile.modules[name]) > 0 for name in modules)

@@ -8,9 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from stretto.data.dataset import Dataset
+from stretto.doctor.load import LoadMeter
 from stretto.doctor.machine import examine_machine, product_rate
 from stretto.doctor.measurements import Change, Examination, Pace, Profile, Setup, Trial
+from stretto.doctor.peak import measure_peak
 from stretto.doctor.probe import Probe, find_probe
 from stretto.doctor.profile import profile_step
 from stretto.doctor.speed import peak_bytes, time_steps
@@ -64,7 +68,9 @@ class _Examiner:
         self.request, self.ranks, self.assembly, self.dataset, self._line = request, ranks, assembly, dataset, line
         self.settings, self.device = assembly.config.train, assembly.stepper.device
         self.ranks_here = ranks.all_gather(socket.gethostname()).count(socket.gethostname())
-        self._started = time.perf_counter()
+        self._started, self._load = time.perf_counter(), LoadMeter()
+        if self.device.type == "cuda":  # the search for a batch that fits may have taken more than training will
+            torch.cuda.reset_peak_memory_stats(self.device)
         self.alone = assembly.stepper if ranks.world_size == 1 else self._stepper(assembly.config, ALONE)
 
     def _stepper(self, config: RunConfig, ranks: Ranks) -> Stepper:
@@ -134,6 +140,14 @@ class _Examiner:
                 return starts, steps
             starts.append(following)
 
+    def _with_peak(self, pace: Pace, probe: Probe) -> Pace:
+        """Before the profiler or a variant can raise the peak. Its one long step takes no time from the trials."""
+        self.begin("measuring the worst batch's memory")
+        started = time.perf_counter()
+        peak = measure_peak(self.alone, self.assembly.training, probe, Position(self._phases()[0][-1]))
+        self._started += time.perf_counter() - started
+        return pace.model_copy(update={"peak_bytes": max(peak.size, pace.peak_bytes), "peak_estimated": peak.estimated})
+
     def _profiles(self, probe: Probe, pace: Pace) -> tuple[list[Profile], float]:
         """And the seconds that a whole run takes."""
         (starts, steps), seconds, profiles = self._phases(), [], list[Profile]()
@@ -168,8 +182,11 @@ class _Examiner:
         trials = self._joint_trials(pace)
         if assembly.stepper.graphs is not None:
             assembly.stepper.graphs.release()
+            assembly.stepper.graphs.expected = tuple  # from here on, only a few shapes run
+        spent = self.ranks.all_gather((socket.gethostname(), self._load.own_seconds()))
         if not self.ranks.leads:
             return None
+        pace = self._with_peak(pace, probe)
         self.begin("profiling a step")
         precision = assembly.precisions["model"].precision
         machine = examine_machine(self.device, precision, self.ranks_here)
@@ -183,6 +200,9 @@ class _Examiner:
             else:
                 untried.append(f"--devices {devices}: steps this long need more time")
         rate = max(machine.product_rate, product_rate(self.device, precision))  # the first may have met a busy moment
+        ours = self._load.own_seconds() + sum(seconds for host, seconds in spent[1:] if host == socket.gethostname())
+        threads = 1 + self.settings.loaders if machine.gpu else machine.threads
+        contested = self._load.contested_cores(ours, threads * self.ranks_here)
         setup = Setup(
             family=assembly.config.family,
             size=assembly.config.size,
@@ -195,7 +215,7 @@ class _Examiner:
         )
         self._line.update(1, "done")
         return Examination(
-            machine=machine.model_copy(update={"product_rate": rate}),
+            machine=machine.model_copy(update={"product_rate": rate, "contested_cores": contested}),
             setup=setup,
             pace=pace,
             probe_share=probe.true_share,

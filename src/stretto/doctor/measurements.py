@@ -12,7 +12,7 @@ from stretto.files import read_text, write_text
 FORMAT_VERSION = 1
 _MAX_BYTES = 10_000_000
 
-Change = Literal["precision", "path", "batch", "loaders", "devices", "exchange", "threads", "r"]
+Change = Literal["precision", "path", "batch", "loaders", "devices", "exchange", "threads", "r", "masking"]
 
 
 class Record(BaseModel):
@@ -31,6 +31,7 @@ class Machine(Record):
     product_rate: PositiveFloat  # FLOP/s of a large matrix product, in the model's precision if the device has it
     copy_rate: PositiveFloat  # bytes/s through the device's memory
     storage_rate: PositiveFloat | None  # bytes/s of scattered reads in the cache's folder, where that can be measured
+    contested_cores: NonNegativeFloat | None = None  # that other programs took from ours meanwhile, on average
 
 
 class Setup(Record):
@@ -55,7 +56,8 @@ class Pace(Record):
     frames_per_second: PositiveFloat
     step_seconds: PositiveFloat
     stages_by_rank: list[dict[str, NonNegativeFloat]]  # seconds a step
-    peak_bytes: int
+    peak_bytes: int  # of one rank
+    peak_estimated: bool = False  # a lower bound, since the worst batch was too slow or too large to run
 
     def stage(self, name: str) -> float:
         return sum(stages.get(name, 0) for stages in self.stages_by_rank) / len(self.stages_by_rank)
@@ -91,6 +93,7 @@ class Trial(Record):
     fix: str  # as on a command line
     gain: PositiveFloat  # frames/s with it, over frames/s without
     factor: float = 1  # by which it multiplies the batch or the devices
+    share: PositiveFloat = 1  # of a whole batch, on which it was timed
 
 
 class Examination(Record):
@@ -104,6 +107,12 @@ class Examination(Record):
     run_seconds: float  # to the end of a new run
     trials: list[Trial]
     untried: list[str]  # each with its reason
+
+    @property
+    def estimated(self) -> tuple[str, ...]:
+        """Which of the headline figures were not measured."""
+        flags = {"frames_per_second": not self.pace.steps, "peak_bytes": self.pace.peak_estimated}
+        return tuple(name for name, flag in flags.items() if flag)
 
 
 def save(path: Path, examination: Examination) -> None:

@@ -17,6 +17,7 @@ _HARDLY_COMPUTING, _LITTLE_COMPUTING = 0.03, 0.1  # of the matrix-product rate
 _GPU_IDLE = 0.5
 _MUCH_PADDING = 0.25
 _SLOW_STORAGE = 10e6
+_BUSY = 0.2  # of our cores, taken by other programs
 # Healthy convolutions with few channels run up to about this many times longer than their arithmetic needs.
 _CONVOLUTION_SLACK = 12
 _CALL_SECONDS = {False: 1e-3, True: 1e-4}  # what a forward and backward call may cost anyway, on a CPU and on a GPU
@@ -106,6 +107,9 @@ def _data(examination: Examination) -> Iterator[Finding]:
     if rate is not None and rate < _SLOW_STORAGE:
         evidence = f"Scattered reads in the cache's folder run at {rate / 1e6:.1f} MB/s."
         yield Finding("The cache is on slow storage", evidence, local)
+    if trial := _gaining(examination, "masking"):
+        evidence = f"Loss masking is off, and {examination.setup.padding:.0%} of the frames are padding."
+        yield Finding("Time is spent learning the padding", evidence, trial.fix, trial.gain)
     if (padding := examination.setup.padding) >= _MUCH_PADDING:
         fix = "--set data.max_shapes=32, or a smaller batch if an epoch has only a few"
         yield Finding("Batches hold much padding", f"{padding:.0%} of the frames computed are padding.", fix)
@@ -127,6 +131,14 @@ def _ranks(examination: Examination) -> Iterator[Finding]:
     elif machine.gpu and examination.setup.ranks == 1 and machine.visible_gpus > 1 and (not more or more.gain > 1):
         evidence = f"One of {machine.visible_gpus} GPUs is in use."
         yield Finding("GPUs stand idle", evidence, f"--devices {machine.visible_gpus}", more.gain if more else None)
+
+
+def _load(examination: Examination) -> Iterator[Finding]:
+    machine = examination.machine
+    taken = machine.contested_cores or 0
+    if taken >= _BUSY * min(machine.threads * machine.ranks_here, machine.cores):
+        evidence = f"Other programs took {taken:.1f} of the cores that training needs, so every timing here is suspect."
+        yield Finding("The machine is busy", evidence, "Stop them, and run the doctor again")
 
 
 def _threads(examination: Examination) -> Iterator[Finding]:
@@ -165,6 +177,9 @@ def _launches(examination: Examination) -> Iterator[Finding]:
     setup = examination.setup
     if trial := _gaining(examination, "path"):
         yield Finding("The tuned path is off", f"Training takes the {setup.path}.", trial.fix, trial.gain)
+    if trial := _gaining(examination, "r"):
+        evidence = "Each reads all of its weights, and a higher reduction factor makes them fewer."
+        yield Finding("The decoder takes many small steps", evidence, trial.fix, trial.gain)
     if bottleneck(examination) != "launch":
         return
     if trial := _gaining(examination, "batch"):
@@ -173,15 +188,26 @@ def _launches(examination: Examination) -> Iterator[Finding]:
             " is the fixed cost of launching operations and reading weights."
         )
         yield Finding("Batches are too small", evidence, trial.fix, trial.gain)
-    if trial := _gaining(examination, "r"):
-        evidence = "Each has a fixed cost, and a higher reduction factor makes them fewer."
-        yield Finding("The decoder takes many small steps", evidence, trial.fix, trial.gain)
     if (trial := _gaining(examination, "devices")) and trial.factor > 1 and not examination.machine.gpu:
         evidence = "Small operations gain little from several threads."
         yield Finding("Processes would use the cores better", evidence, trial.fix, trial.gain)
 
 
+def _other_gains(examination: Examination, named: set[str]) -> Iterator[Finding]:
+    """No clear gain goes unnamed, even if no rule sees a fault behind it."""
+    for trial in sorted(examination.trials, key=lambda trial: -trial.gain):
+        if trial.gain >= _CLEAR_GAIN and trial.fix not in named:
+            if trial.change in ("batch", "devices"):
+                cause = "A larger batch is faster" if trial.change == "batch" else "More devices are faster"
+                evidence = "An epoch then has fewer updates, so the model may not learn sooner."
+            else:
+                cause, evidence = "Another setting is faster", "A trial measured it."
+            yield Finding(cause, evidence, trial.fix, trial.gain)
+
+
 def findings(examination: Examination) -> list[Finding]:
-    """Faults whose fix could not be tried come first, and then the largest measured gains."""
-    found = [finding for rule in (_data, _ranks, _threads, _arithmetic, _launches) for finding in rule(examination)]
-    return sorted(found, key=lambda finding: (finding.gain is not None, -(finding.gain or 0)))
+    """Faults whose fix could not be tried come first, then faults by their measured gain, and then other gains."""
+    rules = _load, _data, _ranks, _threads, _arithmetic, _launches
+    found = [finding for rule in rules for finding in rule(examination)]
+    found.sort(key=lambda finding: (finding.gain is not None, -(finding.gain or 0)))
+    return [*found, *_other_gains(examination, {finding.fix for finding in found})]

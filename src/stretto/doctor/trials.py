@@ -3,11 +3,12 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
+from typing import Any
 
 import torch
 
@@ -26,12 +27,14 @@ from stretto.training.tuning.precision import abilities_of
 _TRIAL_SECONDS = 3.5
 _MOST_TURNS = 20
 _FEW_CLIPS = 4
+_ALWAYS_TRIED = 2  # of the likeliest gains, even if time has run out
 
 
 @dataclass(frozen=True)
 class _Idea:
     change: Change
     fix: str
+    likely_gain: float  # a guess, which only sets the order of the trials
     config: RunConfig | None = None  # if it needs another model or stepper
     factor: float = 1
     context: Callable[[], AbstractContextManager[object]] = nullcontext
@@ -59,8 +62,11 @@ def _threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def _options(table: str, settings: Mapping[str, Any]) -> str:
+    return " ".join(f"--set {table}.{key}={json.dumps(value)}" for key, value in settings.items())
+
+
 def _ideas(assembly: Assembly, probe: Probe, ranks_here: int) -> Iterator[_Idea]:
-    """The likeliest gains come first, in case time runs out."""
     config, device = assembly.config, assembly.stepper.device
     settings, abilities = config.train, abilities_of(device)
     in_fp32 = all(choice.precision == "fp32" for choice in assembly.precisions.values())
@@ -69,13 +75,15 @@ def _ideas(assembly: Assembly, probe: Probe, ranks_here: int) -> Iterator[_Idea]
     else:
         other = "fp32" if not in_fp32 else "bf16" if "bf16" in abilities.native else ""
     if other:
-        yield _Idea("precision", f"--precision {other}", config.changed("train", precision=other))
+        emulated = any(choice.precision not in {"fp32", *abilities.native} for choice in assembly.precisions.values())
+        likely = 10 if emulated else 1 if other == "fp32" else 1.5
+        yield _Idea("precision", f"--precision {other}", likely, config.changed("train", precision=other))
 
     if settings.reference:
-        yield _Idea("path", "Leave out --reference", config.changed("train", reference=False))
+        yield _Idea("path", "Leave out --reference", 2.5, config.changed("train", reference=False))
     elif abilities.gpu and not (settings.kernels and settings.graphs):
         fix = "--set train.kernels=true --set train.graphs=true"
-        yield _Idea("path", fix, config.changed("train", kernels=True, graphs=True))
+        yield _Idea("path", fix, 3, config.changed("train", kernels=True, graphs=True))
 
     clips, plan = len(probe.whole.mels), assembly.training.plan
     factor = 4 if clips <= _FEW_CLIPS else 2
@@ -83,25 +91,34 @@ def _ideas(assembly: Assembly, probe: Probe, ranks_here: int) -> Iterator[_Idea]
     to_scale = probe.true_share == 1 or config.model.reduction_factor() is not None
     if len(plan) >= factor and len(probe.batch.mels) == clips and to_scale:
         size, budget = settings.batch_size * factor, settings.frame_budget * factor
-        yield _Idea("batch", f"--batch-size {size}" if size else f"--set train.frame_budget={budget}", factor=factor)
+        fix = f"--batch-size {size}" if size else f"--set train.frame_budget={budget}"
+        yield _Idea("batch", fix, 3 if clips <= _FEW_CLIPS else 1.5 if abilities.gpu else 1.2, factor=factor)
 
     threads, fair = torch.get_num_threads(), max(usable_cores() // ranks_here, 1)
     if not abilities.gpu and threads != fair and user_set_threads():
-        yield _Idea("threads", "Unset OMP_NUM_THREADS", factor=fair / threads, context=partial(_threads, fair))
+        likely = max(fair / threads, threads / fair) ** 0.7
+        yield _Idea("threads", "Unset OMP_NUM_THREADS", likely, factor=fair / threads, context=partial(_threads, fair))
     elif not abilities.gpu and threads > 1:
         fewer = threads // 2
-        yield _Idea("threads", f"Set OMP_NUM_THREADS={fewer}", factor=fewer / threads, context=partial(_threads, fewer))
+        yield _Idea(
+            "threads", f"Set OMP_NUM_THREADS={fewer}", 1, factor=fewer / threads, context=partial(_threads, fewer)
+        )
 
     if faster := config.model.faster():
-        options = " ".join(f"--set model.{key}={json.dumps(value)}" for key, value in faster.items())
-        fix = f"{options} (this changes the model, and needs a new run)"
-        yield _Idea("r", fix, config.changed("model", **faster))
+        fix = f"{_options('model', faster)} (this changes the model, and needs a new run)"
+        yield _Idea("r", fix, 1.8, config.changed("model", **faster))
+
+    if faster := settings.faster():
+        likely = 1 if abilities.gpu else 1 / (1 - plan.padding)  # a graph computes on padding either way
+        yield _Idea("masking", _options("train", faster), likely, config.changed("train", **faster))
 
 
 def _gain(idea: _Idea, stepper: Stepper, probe: Probe, dataset: Dataset) -> float:
     start = Position(0)
     with quietly():
         variant = assemble(idea.config, dataset, ALONE).stepper if idea.config else stepper
+    if variant.graphs is not None:
+        variant.graphs.expected = tuple  # only the probe's shape runs
     factor = int(idea.factor) if idea.change == "batch" else 1
     larger, gains = probe.times(factor), list[float]()
     with idea.context():
@@ -127,13 +144,15 @@ def run_trials(
 ) -> tuple[list[Trial], list[str]]:
     """Those that were made, and why the others were not. `begin` announces one, and says whether time is left."""
     trials, untried = [], []
-    for idea in _ideas(assembly, probe, ranks_here):
-        if not begin(f"trying {idea.fix.partition(' (')[0]}"):
+    for place, idea in enumerate(sorted(_ideas(assembly, probe, ranks_here), key=lambda idea: -idea.likely_gain)):
+        if not begin(f"trying {idea.fix.partition(' (')[0]}") and place >= _ALWAYS_TRIED:
             untried.append(f"{idea.fix}: no time was left")
             continue
         try:
             gain = _gain(idea, stepper, probe, dataset)
-            trials.append(Trial(change=idea.change, fix=idea.fix, gain=gain, factor=idea.factor))
+            trials.append(
+                Trial(change=idea.change, fix=idea.fix, gain=gain, factor=idea.factor, share=probe.true_share)
+            )
         except (torch.OutOfMemoryError, InputError):
             untried.append(f"{idea.fix}: it does not fit in memory")
     return trials, untried

@@ -39,9 +39,12 @@ def _speed(examination: Examination) -> Iterator[str]:
     how = f"over {counted(pace.steps, 'step')}" if pace.steps else "estimated from part of a batch"
     epoch, whole = _duration(setup.epoch_frames / pace.frames_per_second), _duration(examination.run_seconds)
     yield f"  {pace.frames_per_second:,.0f} frames/s, {how}"
-    yield f"  {_seconds(pace.step_seconds)} a step of {counted(round(setup.clips), 'clip')}"
-    yield f"  {epoch} an epoch; about {whole} for the whole run"
-    yield f"  {setup.padding:.1%} padding; peak memory {pace.peak_bytes / 1e9:.1f} GB"
+    step = f"{_seconds(pace.step_seconds)} a step of {counted(round(setup.clips), 'clip')}"
+    yield f"  {step}" if pace.steps else f"  {step}, estimated"
+    yield f"  estimated: {epoch} an epoch, and {whole} for the whole run"
+    memory = f"{pace.peak_bytes / 1e9:.1f} GB"
+    memory = f"estimated at {memory} or more" if pace.peak_estimated else f"{memory} on the worst batch"
+    yield f"  {setup.padding:.1%} padding; peak memory {memory}"
     yield f"  {product_share(examination):.1%} of this machine's matrix-product rate, {rate}"
     for trial in examination.trials:
         if trial.change == "devices" and trial.factor < 1:
@@ -81,7 +84,8 @@ def _steps(examination: Examination) -> Iterator[str]:
     waits = {"waiting for data": pace.stage("data"), "transfer": examination.transfer_seconds}
     if examination.setup.ranks > 1:
         waits["communicating and waiting"] = pace.stage("communication")
-    yield "\nWhere a step goes"
+    share = examination.probe_share
+    yield "\nWhere a step goes" + (f", estimated from {share:.1%} of a batch" if share < 1 else "")
     yield from _breakdown(first, max(pace.step_seconds - sum(waits.values()), 1e-9), waits)
     for profile in later:
         yield f"\nFrom step {profile.first_step:,}, a step takes {profile.seconds / first.seconds:.1f} times as long"
@@ -119,7 +123,9 @@ def render(examination: Examination, found: Sequence[Finding], before: Examinati
     lines += [f"Bottleneck: {limit}. {_MEANINGS[limit]}", *_speed(examination), *_steps(examination)]
     lines.append("\nFindings" if found else "\nNo fault was found.")
     for number, finding in enumerate(found, 1):
-        gain = f"Measured gain: {finding.gain:.2f}x." if finding.gain else "Not tried."
+        share = next((trial.share for trial in examination.trials if trial.fix == finding.fix), 1)
+        on_part = f", on {share:.1%} of a batch" if share < 1 else ""
+        gain = f"Measured gain: {finding.gain:.2f}x{on_part}." if finding.gain else "Not tried."
         lines.append(_wrapped(f"{finding.cause}. {finding.evidence}", f"  {number}. ", " " * 5))
         lines += [_wrapped(finding.fix, "     Fix: ", " " * 10), f"     {gain}"]
     others = [trial for trial in examination.trials if trial.fix not in [finding.fix for finding in found]]

@@ -24,6 +24,8 @@ class Diagnosis:
     frames_per_second: float
     findings: list[Finding]  # each with `cause`, `evidence`, `fix` and, if it was measured, `gain`
     text: str  # the whole verdict, for a terminal
+    peak_bytes: int = 0  # of one device, in a real step of the worst batch
+    estimated: tuple[str, ...] = ()  # names those of the figures above that could not be measured whole
 
 
 def diagnose(
@@ -70,4 +72,7 @@ def diagnose(
         measurements.save(Path(save), examination)
     found = (regression(before, examination) if before else []) + findings(examination)
     text = render(examination, found, before)
-    return Diagnosis(bottleneck(examination), examination.pace.frames_per_second, found, text)
+    pace = examination.pace
+    return Diagnosis(
+        bottleneck(examination), pace.frames_per_second, found, text, pace.peak_bytes, examination.estimated
+    )

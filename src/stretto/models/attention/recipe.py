@@ -59,6 +59,9 @@ class AttentionTraining(TrainSettings):
     guided_attention_width: PositiveFloat = Field(0.2, description="Its tolerance, as a share of the text.")
     coverage: NonNegativeFloat = Field(0.0, description="Weight of the loss on tokens that attention skips.")
 
+    def faster(self) -> dict[str, Any]:
+        return {} if self.loss_masking else {"loss_masking": True}
+
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum() / mask.sum()
