@@ -28,7 +28,7 @@ CASES = {
     "mb-melgan": ("mb-melgan", _NO_STFT | {"train.discriminator_start": 0}, False, 3, 1),
     "tacotron2, batch norm": ("tacotron2", {}, False, 5, 1),
     "tacotron, batch norm": ("tacotron", {}, False, 5, 1),
-    "mb-melgan, spectral convergence": ("mb-melgan", {"train.discriminator_start": 1}, False, 3, 1),
+    "mb-melgan, spectral convergence": ("mb-melgan", {"train.discriminator_start": 2}, False, 3, 1),
     "glow-tts, bf16 exchange": ("glow-tts", {"train.flat_start_steps": 0}, False, 5, 1),
     "source-filter, spectral convergence": ("source-filter", {"train.flat_start_steps": 0}, False, 5, 1),
     "source-filter-vocoder, spectral convergence": ("source-filter-vocoder", {"train.blurred_share": 0}, False, 3, 1),
@@ -64,6 +64,27 @@ def two_steps(name, ranks=ALONE):
     for done in range(2):
         torch.manual_seed(done)
         stepper.step([batch() for _ in range(CASES[name][-1])], Position(done))
+    return stepper.tensors()
+
+
+def two_steps_shard_by_shard(name):
+    """In one process, accumulating the batches that two ranks would each take, and averaging their statistics."""
+    stepper, batch = start(name, ALONE)
+    losses, statistics = stepper.recipe.losses, [b for b in stepper.recipe.model.buffers() if b.is_floating_point()]
+    seen = []
+
+    def from_the_same_statistics(*arguments):
+        seen.append([buffer.clone() for buffer in statistics])
+        torch._foreach_copy_(statistics, seen[0])
+        return losses(*arguments)
+
+    stepper.recipe.losses = from_the_same_statistics
+    for done in range(2):
+        torch.manual_seed(done)
+        whole = replace(batch(), shards=())
+        stepper.step([whole.map(lambda tensor, rank=rank: tensor[rank::2]) for rank in range(2)], Position(done))
+        torch._foreach_lerp_(statistics, seen[1], 0.5)
+        seen.clear()
     return stepper.tensors()
 
 

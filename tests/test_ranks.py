@@ -13,8 +13,8 @@ from stretto.ranks.place import Place, place_from
 from stretto.ranks.watchdog import Heartbeat, diagnose
 from stretto.training.tuning.device import gpu_index
 
-# Each rank has its own batch statistics and its own ratio of norms; bf16 rounds.
-INEXACT = {"batch norm": 0.5, "spectral convergence": 0.05, "bf16 exchange": 0.01}
+# Each rank has its own batch statistics and its own ratio of norms, as each of one process's accumulated batches has.
+BY_SHARD = ("batch norm", "spectral convergence")
 
 
 @pytest.fixture(scope="module")
@@ -28,13 +28,14 @@ def results():
 def test_two_ranks_stay_identical_and_update_as_one_process_does_on_the_joined_batch(results, case):
     first, second = (result[case] for result in results)
     torch.testing.assert_close(first, second, rtol=0, atol=0)
-    alone, tolerance = rank_jobs.two_steps(case), INEXACT.get(case.partition(", ")[2])
-    if tolerance is None:
+    alone = (rank_jobs.two_steps_shard_by_shard if case.endswith(BY_SHARD) else rank_jobs.two_steps)(case)
+    rounded = case.endswith("bf16 exchange")
+    if not rounded:
         torch.testing.assert_close(first, alone, rtol=1e-6, atol=1e-9)
     ours, theirs = (
         torch.cat([t.flatten() for name, t in each.items() if "first_mom" in name]) for each in (first, alone)
     )
-    assert relative_error(ours, theirs) < (tolerance or 1e-6)
+    assert relative_error(ours, theirs) < (0.01 if rounded else 1e-6)
 
 
 def test_an_overflow_on_one_rank_is_skipped_on_all(results):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from coqui_training import training_pass
 from trainer.io import save_model
 from TTS.config import load_config
 from TTS.tts.models import setup_model
@@ -103,6 +104,8 @@ def run_case(folder, job):
             optimizers = model.get_optimizer()
             state = {"optimizer": optimizers, "scheduler": model.get_scheduler(optimizers)}
         save_model(config, model, folder / "checkpoint.pth", current_step=1234, epoch=5, **state)
+    if folder.name in job["trained"]:
+        results["training"] = training_pass(model, results, FRAMES)
     torch.save(results, folder / "expected.pt")
 
 

@@ -14,27 +14,33 @@ import numpy as np
 import pytest
 import soundfile
 import torch
+from coqui_training import louden
 from safetensors.torch import load_file
 
 import stretto
+from agreement import relative_error
 from corpora import needs_espeak, saved, tone
+from models import no_dropout
 from stretto.audio.features import log_magnitudes, log_mel
 from stretto.audio.waveform import load_recording
+from stretto.data.batches import Batch
 from stretto.data.cache.spelling import spell
 from stretto.models.base import Request
 from stretto.models.mb_melgan.discriminator import Discriminator
 from stretto.models.scaler import FeatureScaler
+from stretto.ops.common.ragged import length_mask
 from stretto.ops.common.tuned import set_tuned
 from stretto.runs.folder import RunFolder
-from stretto.setup.configure import resolve, user_sources
+from stretto.setup.configure import Source, resolve, user_sources
 from stretto.text.symbols import SymbolTable
+from stretto.training.schedule import Position
 from stretto.voice.loading import load_trained
 
 PEER = Path(__file__).parents[2] / ".venv-peer" / "bin" / "python"
 has_peer = pytest.mark.skipif(not PEER.exists(), reason="needs 'make peer'")
 pytestmark = [pytest.mark.peer, has_peer, needs_espeak]
 
-TOLERANCE = 1e-4
+TOLERANCE, GRADIENT_TOLERANCE = 1e-4, 1e-3
 FRAMES = 48
 TEXTS = [
     "A red hen sat.",
@@ -107,6 +113,14 @@ TEXT_ONLY = {
     },
 }
 CASES = MODELS | TEXT_ONLY
+# Those whose losses and gradients are compared, with what makes the two toolkits' losses the same.
+TRAINED = {
+    "tacotron2-forward-attention": {"train.guided_attention": 0},
+    "tacotron": {"train.guided_attention": 0},
+    "glow-tts": {"train.flat_start_steps": 0},
+    "glow-tts-relative": {"train.flat_start_steps": 0},
+    "mb-melgan": {"train.discriminator_start": 0, "train.feature_weight": 25, "train.sub_band_weight": 0.5},
+}
 HARD_TEXTS = [
     "The FBI came (late) — again. Well - it's a well-known fact; really: yes… [sic] <b> “no” «so» ¿qué? a_b",
     "At 9:05 a.m., 0:30 and 23:00 pm, Lt. Col. Day & Co. paid $0.5, ¥1.01, £2.01 and $1.2.3 for 1,000,000 or 1,1st.",
@@ -164,9 +178,8 @@ def case(tmp_path_factory):
     noise = np.random.default_rng(0).normal(size=33075)
     sound = np.pad(tone(1.0) + 0.02 * noise[:22050], (5000, 6025)) + 3e-4 * noise
     soundfile.write(root / "clip.wav", sound, 22050)
-    (root / "job.json").write_text(
-        json.dumps({"wav": str(root / "clip.wav"), "texts": TEXTS, "readings": READINGS, "hard": HARD_TEXTS})
-    )
+    job = {"wav": str(root / "clip.wav"), "texts": TEXTS, "readings": READINGS, "hard": HARD_TEXTS}
+    (root / "job.json").write_text(json.dumps(job | {"trained": list(TRAINED)}))
     for name, config in CASES.items():
         (root / name).mkdir()
         (root / name / "config.json").write_text(json.dumps(config))
@@ -174,7 +187,7 @@ def case(tmp_path_factory):
             (root / name / "text-only").touch()
     script = Path(__file__).with_name("coqui_reference.py")
     done = subprocess.run([PEER, script, root], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stderr[-3000:]
 
     @functools.cache
     def imported(name):
@@ -308,6 +321,51 @@ def resaved(found, tmp_path, change, **options):
     checkpoint = torch.load(found.folder / "checkpoint.pth")
     torch.save(change(checkpoint) or checkpoint, tmp_path / "changed.pth", **options)
     return stretto.import_run(found.folder / "config.json", tmp_path / "run", checkpoint=tmp_path / "changed.pth").run
+
+
+def training_batch(found, recipe):
+    training, scaler = found.expected["training"], recipe.model.scaler
+    if "waveform" in training:
+        mels, none = scaler.restore(found.expected["mel"][None, :16]), torch.zeros(1, 0)
+        return Batch((), 16, none, none, mels, torch.tensor([16]), training["waveform"])
+    tokens, _, mel, _ = inputs(found)
+    token_counts, frame_counts = torch.tensor(training["lengths"]).T
+    samples = load_recording((found.folder.parent / "clip.wav").read_bytes(), found.config.audio).samples
+    tokens, mels = (
+        tokens * length_mask(token_counts, tokens.shape[1]),
+        scaler.restore(mel).expand(len(token_counts), -1, -1),
+    )
+    return Batch((), FRAMES, tokens, token_counts, mels, frame_counts, torch.from_numpy(samples)[None])
+
+
+@pytest.mark.parametrize(("name", "settings"), TRAINED.items(), ids=TRAINED)
+def test_the_losses_and_every_gradient(case, tmp_path, name, settings):
+    found = case(name)
+    expected, given = found.expected["training"], Source("test", settings | no_dropout(found.config.family))
+    recipe = resolve([*user_sources(found.run / "config.toml", None, False), given]).build_recipe()
+    for part_name, part in recipe.parts.items():
+        RunFolder(found.run).checkpoints.latest().load_weights(part_name, part.module)
+    if name == "mb-melgan":
+        louden(recipe.model)
+    elif name.startswith("tacotron"):
+        recipe.model.prenet.eval()
+    gradients = load_file(saved(resaved(found, tmp_path, lambda file: file.update(model=expected["gradients"])))[0])
+    for tuned in (True, False):
+        recipe.use_tuned_paths(tuned)
+        turns = []
+        for part, terms in recipe.losses(training_batch(found, recipe), recipe.phase(Position(0))):
+            turns.append(part)
+            terms = terms | {"total": sum(terms.values())}
+            losses = {key: abs(terms[key].item() / value - 1) for key, value in expected["losses"][part].items()}
+            keys, weights = zip(*recipe.parts[part].module.named_parameters(f"weights/{part}"), strict=True)
+            errors = {
+                key: relative_error(ours, gradients[key.replace(".", "/", 1)])
+                for key, ours in zip(keys, torch.autograd.grad(terms["total"], weights), strict=True)
+            }
+            print(f"{part}: losses within {max(losses.values()):.1e}, gradients within {max(errors.values()):.1e}")
+            assert {key: error for key, error in losses.items() if not error < TOLERANCE} == {}
+            assert {key: error for key, error in errors.items() if not error < GRADIENT_TOLERANCE} == {}
+        assert turns == list(expected["losses"])
 
 
 def old_spelling(tensors, prefix=""):
