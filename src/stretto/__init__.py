@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stretto.jobs.importing import ImportReport, import_run
     from stretto.jobs.prepare import DatasetReport, prepare
     from stretto.jobs.pronounce import Pronunciation, pronounce
+    from stretto.jobs.split import SplitReport, split
     from stretto.jobs.train import TrainResult, train
     from stretto.voice.voice import Speech, Voice
 
@@ -28,6 +29,7 @@ __all__ = [
     "InputError",
     "Pronunciation",
     "Speech",
+    "SplitReport",
     "StrettoError",
     "TrainResult",
     "Voice",
@@ -38,6 +40,7 @@ __all__ = [
     "import_run",
     "prepare",
     "pronounce",
+    "split",
     "train",
 ]
 
@@ -50,6 +53,7 @@ _MODULES = {
     "jobs.importing": ("ImportReport", "import_run"),
     "jobs.prepare": ("DatasetReport", "prepare"),
     "jobs.pronounce": ("Pronunciation", "pronounce"),
+    "jobs.split": ("SplitReport", "split"),
     "jobs.train": ("TrainResult", "train"),
     "voice.voice": ("Speech", "Voice"),
 }

@@ -17,6 +17,7 @@ from stretto.cli.options import TextCommand
 from stretto.cli.prepare import prepare
 from stretto.cli.pronounce import pronounce
 from stretto.cli.speak import speak
+from stretto.cli.split import split
 from stretto.cli.train import train
 from stretto.display import Unfailing, printable_lines
 from stretto.errors import InputError, StrettoError
@@ -37,6 +38,7 @@ def _root(version: Annotated[bool, typer.Option("--version", callback=_show_vers
 
 
 app.command()(demo)
+app.command()(split)
 app.command()(prepare)
 app.command()(train)
 app.command()(doctor)

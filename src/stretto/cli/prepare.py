@@ -2,32 +2,19 @@
 
 import json
 import statistics
-import sys
-import textwrap
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Annotated
+
+import typer
 
 import stretto
 from stretto.cli.options import AcceptUnsupported, Assignments, Config, Dataset, Json, Model, parse_assignments
+from stretto.cli.reports import findings, show, wrapped
 from stretto.display import counted, printable
 
-if TYPE_CHECKING:
-    from stretto.data.clips import Finding
-
-_WIDTH = 80
 _EXAMPLES = 3
-
-
-def _wrapped(first: str, text: str, indent: int) -> str:
-    """Names and paths are never broken, so that they can be searched for and copied."""
-    return textwrap.fill(
-        printable(text),
-        _WIDTH,
-        initial_indent=first,
-        subsequent_indent=" " * indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+_SPEAKERS = 12
 
 
 def _range(values: Sequence[float], form: str, unit: str) -> str:
@@ -45,34 +32,30 @@ def _figures(report: "stretto.DatasetReport") -> dict[str, str]:
         "Rates": ", ".join(f"{rate} Hz ({counted(count, 'clip')})" for rate, count in report.sample_rates.items()),
         "Lengths": _range(seconds, ".1f", "s"),
     }
+    if len(speakers := Counter(utterance.speaker for utterance in report.utterances if utterance.speaker)) > 1:
+        figures["Speakers"] = ", ".join(f"{name} ({count:,})" for name, count in speakers.most_common(_SPEAKERS))
+        figures["Speakers"] += f", and {len(speakers) - _SPEAKERS:,} more" if len(speakers) > _SPEAKERS else ""
     if transcribed:
         figures["Texts"] = _range([len(utterance.text) for utterance in transcribed], ".0f", "characters")
         figures["Pace"] = _range([len(u.text) / u.seconds for u in transcribed], ".1f", "characters a second")
     return figures | {"Cache": str(report.cache)}
 
 
-def _findings(title: str, findings: Sequence["Finding"]) -> Iterator[str]:
-    if findings:
-        yield f"\n{title}"
-    for finding in findings:
-        yield _wrapped(f"  {printable(finding.id)}: ", finding.reason, 6)
-
-
 def _lines(report: "stretto.DatasetReport") -> Iterator[str]:
     # The figures come last, where a long list cannot scroll them away.
-    yield from _findings("Skipped:", report.skipped)
-    yield from _findings("Kept, but doubtful:", report.doubtful)
+    yield from findings("Skipped:", report.skipped)
+    yield from findings("Kept, but doubtful:", report.doubtful)
     if examples := [utterance for utterance in report.utterances if utterance.symbols]:
         yield "\nRead as ('--json' has all):"
     for utterance in examples[:: -(-len(examples) // _EXAMPLES) or 1]:
-        yield _wrapped(f"  {printable(utterance.id)}: ", utterance.text, 6)
-        yield _wrapped(" " * 6, utterance.symbols, 6)
+        yield wrapped(f"  {printable(utterance.id)}: ", utterance.text, 6)
+        yield wrapped(" " * 6, utterance.symbols, 6)
     if report.notes:
         yield ""
-    yield from (_wrapped("", note, 2) for note in report.notes)
+    yield from (wrapped("", note, 2) for note in report.notes)
     yield ""
     for name, value in _figures(report).items():
-        yield f"{name:9}{printable(value)}" if name in ("Dataset", "Cache") else _wrapped(f"{name:9}", value, 9)
+        yield f"{name:9}{printable(value)}" if name in ("Dataset", "Cache") else wrapped(f"{name:9}", value, 9)
 
 
 def prepare(
@@ -82,14 +65,21 @@ def prepare(
     assignments: Assignments = None,
     accept_unsupported: AcceptUnsupported = False,
     as_json: Json = False,
+    listen: Annotated[bool, typer.Option("--listen", help="Name clips whose words differ from the text.")] = False,
+    recogniser: Annotated[str | None, typer.Option(help="For --listen. Default: as in 'evaluate'.")] = None,
 ) -> None:
     """Check a dataset and cache its features."""
     settings = parse_assignments(assignments)
     report = stretto.prepare(
-        dataset, model=model, config=config, settings=settings, accept_unsupported=accept_unsupported
+        dataset,
+        model=model,
+        config=config,
+        settings=settings,
+        accept_unsupported=accept_unsupported,
+        listen=listen,
+        recogniser=recogniser,
     )
     if as_json:
         print(json.dumps(vars(report) | {"source": str(report.source), "cache": str(report.cache)}, default=vars))
         return
-    encoding = sys.stdout.encoding or "utf-8"
-    print("\n".join(_lines(report)).lstrip("\n").encode(encoding, "backslashreplace").decode(encoding))
+    show(_lines(report))

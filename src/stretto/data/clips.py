@@ -7,6 +7,7 @@ from stretto.audio.parts import Part, source_of
 from stretto.data import limits
 from stretto.errors import InputError
 
+SPLIT_RECORD = "split.json"  # beside the list that `split` wrote
 SPLIT_IT = "cut a long recording into clips with 'stretto split'"
 
 

@@ -1,7 +1,9 @@
 """A speech recogniser from Hugging Face, for the voice's language. It needs the `evaluate` extra."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import soxr
 import torch
@@ -18,7 +20,7 @@ DEFAULT_RECOGNISER = "facebook/wav2vec2-base-960h"
 MULTILINGUAL_RECOGNISER = "openai/whisper-small"
 # A CTC model needs some samples to work on, and hears a first and last word better with room around them.
 _MARGIN_SECONDS = 0.1
-_WHISPER_CODES = {"nb": "no", "jv": "jw", "fil": "tl"}
+WHISPER_CODES = {"nb": "no", "jv": "jw", "fil": "tl"}
 # Whisper may repeat itself without end on what is not speech.
 _TOKENS_PER_SECOND, _MAX_TOKENS = 25, 400
 
@@ -40,36 +42,48 @@ def recogniser_for(language: str) -> str:
     return DEFAULT_RECOGNISER if language == "en" else MULTILINGUAL_RECOGNISER
 
 
+@contextmanager
+def loading(name: str, extra: str) -> Iterator[Any]:
+    """Gives the transformers package, and explains a model that cannot be loaded with it."""
+    try:
+        import transformers
+    except ImportError:
+        raise InputError(
+            f"Recognition needs the transformers package. Install Stretto with its extra: pip install '.[{extra}]'"
+        ) from None
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        yield transformers
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{name}: this recogniser cannot be loaded ({str(error).splitlines()[0]}). The first use needs"
+            " huggingface.co; without it, give --recogniser a folder that holds the model."
+        ) from None
+
+
+def load_model(name: str) -> tuple[Any, Any]:
+    """Its processor, and Whisper or a CTC model."""
+    with loading(name, "evaluate") as transformers:
+        is_whisper = transformers.AutoConfig.from_pretrained(name).model_type == "whisper"
+        kind = transformers.AutoModelForSpeechSeq2Seq if is_whisper else transformers.AutoModelForCTC
+        return transformers.AutoProcessor.from_pretrained(name), kind.from_pretrained(name).float().eval()
+
+
 class Recogniser:
     """Whisper, or any CTC model."""
 
     def __init__(self, name: str, language: str = "en") -> None:
         if name == DEFAULT_RECOGNISER and language != "en":
             raise _wrong_language(name, language)
-        try:
-            import transformers
-        except ImportError:
-            raise InputError(
-                "Evaluation needs the transformers package. Install Stretto with its extra: pip install '.[evaluate]'"
-            ) from None
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            self._is_whisper = transformers.AutoConfig.from_pretrained(name).model_type == "whisper"
-            kind = transformers.AutoModelForSpeechSeq2Seq if self._is_whisper else transformers.AutoModelForCTC
-            self._processor = transformers.AutoProcessor.from_pretrained(name)
-            self._model = kind.from_pretrained(name).float().eval()
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"{name}: this recogniser cannot be loaded ({str(error).splitlines()[0]}). The first use needs"
-                " huggingface.co; without it, give --recogniser a folder that holds Whisper or a CTC model."
-            ) from None
+        self._processor, self._model = load_model(name)
+        self._is_whisper = self._model.config.model_type == "whisper"
         self._prompt = self._whisper_prompt(name, language) if self._is_whisper else {}
         if not self._is_whisper and language != "en":
             log.warning("The voice's language is '%s'. The score means nothing unless %s knows that.", language, name)
 
     def _whisper_prompt(self, name: str, language: str) -> dict[str, str]:
-        code, generation = _WHISPER_CODES.get(language, language), self._model.generation_config
+        code, generation = WHISPER_CODES.get(language, language), self._model.generation_config
         if not getattr(generation, "is_multilingual", True):
             if language != "en":
                 raise _wrong_language(name, language)

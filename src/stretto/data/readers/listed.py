@@ -1,16 +1,18 @@
 """The clips that a metadata file or a manifest lists."""
 
+import json
 import os
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from stretto.audio.parts import Part
 from stretto.data import limits
-from stretto.data.clips import SPLIT_IT, Clip, Corpus, Finding, require_few_clips, transcript_fault
+from stretto.data.clips import SPLIT_IT, SPLIT_RECORD, Clip, Corpus, Finding, require_few_clips, transcript_fault
 from stretto.data.readers.columns import Columns
 from stretto.data.readers.delimited import subsample
 from stretto.data.readers.kaldi import ID_COLUMN, is_kaldi, read_kaldi
@@ -20,7 +22,7 @@ from stretto.data.readers.speakers import choose_speaker, folder_speakers, folde
 from stretto.data.readers.table import Row, Table, read_table
 from stretto.data.readers.times import Times
 from stretto.data.settings import DataSettings
-from stretto.display import excerpt
+from stretto.display import excerpt, printable
 from stretto.errors import InputError
 from stretto.files import read_text
 
@@ -168,6 +170,15 @@ def _set_aside_strays(entries: list[_Entry], corpus: Corpus) -> list[_Entry]:
     return kept
 
 
+def _maker(path: Path) -> str:
+    """The model that wrote the transcripts, if they are from `stretto split`."""
+    with suppress(OSError, ValueError, RecursionError):
+        match json.loads(path.with_name(SPLIT_RECORD).read_bytes()):
+            case {"model_made": True, "recogniser": str(name)}:
+                return name
+    return ""
+
+
 def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Corpus:
     path, table, columns = source.path, source.table, source.columns
     corpus = Corpus(path)
@@ -179,6 +190,8 @@ def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Co
         texts = []  # a vocoder does without
     if needs_text and len(table.rows[0].cells) > 2 and table.header[:1] != [ID_COLUMN]:
         corpus.notes.append(f"The transcripts are from {columns.label(texts[0])}.")
+    if needs_text and (maker := _maker(path)):
+        corpus.notes.append(f"The transcripts are model-made, by {printable(maker)}, unless you have corrected them.")
 
     entries = _set_aside_strays(_entries(source, texts), corpus)
     column = columns.speaker(settings.speaker, source.audio_column, texts)

@@ -12,13 +12,16 @@ from torch.nn import functional as F
 _ONEDNN_MIN_WORK = 1 << 21
 
 
+def _has_onednn() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
 def _suits_onednn(weight: Tensor, rows: int) -> bool:
     return (
         weight.device.type == "cpu"
         and weight.dtype == torch.float32
         and rows * weight.numel() >= _ONEDNN_MIN_WORK
-        and torch.backends.mkldnn.is_available()
-        and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+        and _has_onednn()
     )
 
 
@@ -71,3 +74,16 @@ class RepeatedProduct:
             total.add_(torch.ops.mkldnn._linear_pointwise(x, self._weight, None, "none", [], ""))
         else:
             total.addmm_(x, self._weight)
+
+
+class FixedLinear:
+    """`F.linear` with weights that never change, in fp32 or bf16, laid out once."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self._packed, self._bias = _has_onednn(), bias
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 8) if self._packed else weight
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if self._packed:
+            return torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
+        return F.linear(x, self._weight, self._bias)

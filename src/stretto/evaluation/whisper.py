@@ -1,0 +1,167 @@
+"""Whisper, with the time at which it heard each token."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+
+from stretto.audio.waveform import Samples
+from stretto.errors import InputError
+from stretto.evaluation.recogniser import WHISPER_CODES, loading
+from stretto.evaluation.whisper_network import Decoding, Network
+from stretto.ops.alignment_search.module import AlignmentSearch
+from stretto.ops.common.matmul import has_avx512
+from stretto.training.tuning.precision import abilities_of
+
+RATE = 16000
+_FRAME_SAMPLES = 320
+_TOKENS_PER_SECOND = 25
+# Whisper may repeat itself without end. This many tokens that recur with a short period show it.
+_LOOP_TOKENS = 48
+# Sounds that are decoded in step. With whisper-small, each takes 55 MB in bf16, and twice that in fp32.
+_ROWS = {torch.bfloat16: 8, torch.float32: 2}
+
+
+class Piece(NamedTuple):
+    text: str  # a token, or the few that make up one character
+    seconds: float
+    chance: float
+
+
+class Hearing(NamedTuple):
+    pieces: list[Piece]
+    no_speech: float  # the chance that it was noise or music
+    finished: bool  # and not stopped in a loop, or at the limit of tokens
+
+
+def fastest_dtype() -> torch.dtype:
+    return torch.bfloat16 if has_avx512() and "bf16" in abilities_of(torch.device("cpu")).native else torch.float32
+
+
+def _reader(name: str) -> Callable[[str], Tensor]:
+    from transformers.utils.hub import cached_file
+
+    files: dict[str, str] = {}
+    if index := cached_file(name, "model.safetensors.index.json", _raise_exceptions_for_missing_entries=False):
+        files = json.loads(Path(index).read_bytes())["weight_map"]
+    paths = {file: cached_file(name, file) for file in set(files.values()) or ["model.safetensors"]}
+
+    def read(weight: str) -> Tensor:
+        # While a file is open, all that was read from it counts as the process's memory.
+        try:
+            with safe_open(str(paths[files.get(f"model.{weight}", "model.safetensors")]), "pt") as file:
+                return file.get_tensor(f"model.{weight}").to(torch.float32, copy=True)
+        except SafetensorError as error:
+            raise ValueError(error) from None
+
+    return read
+
+
+def _loops(tokens: list[int]) -> bool:
+    return len(tokens) > _LOOP_TOKENS and any(
+        tokens[-_LOOP_TOKENS:] == tokens[-_LOOP_TOKENS - period : -period] for period in range(1, _LOOP_TOKENS // 2)
+    )
+
+
+def _times(attention: Tensor) -> list[float]:
+    """The middle of each token's attention (tokens, frames), on the best path that only moves forward."""
+    count, frames = attention.shape
+    owners = AlignmentSearch()((attention.T + 1e-4).log()[None], torch.tensor([frames]), torch.tensor([count]))[0]
+    own = attention.T * nn.functional.one_hot(owners, count)
+    middles = (own.cumsum(0) < own.sum(0) / 2).sum(0)
+    return ((middles + 0.5) * _FRAME_SAMPLES / RATE).tolist()
+
+
+class Whisper:
+    """It hears sounds of up to 30 s, at `RATE`."""
+
+    def __init__(self, name: str) -> None:
+        with loading(name, "split") as transformers:
+            config = transformers.AutoConfig.from_pretrained(name)
+            rules = transformers.GenerationConfig.from_pretrained(name) if config.model_type == "whisper" else None
+            if rules is None or not getattr(rules, "alignment_heads", None):
+                raise InputError(
+                    f"{name}: is not a Whisper model that can time its words. Give --recogniser one whose"
+                    " generation_config.json has alignment_heads, such as openai/whisper-base."
+                )
+            self._processor = transformers.WhisperProcessor.from_pretrained(name)
+            self._network = Network(_reader(name), config, fastest_dtype())
+        self._name, self._rules, self._most_tokens = name, rules, config.max_target_positions
+        known = rules.lang_to_id if getattr(rules, "is_multilingual", False) else {}
+        self._languages: dict[str, int] = {token.strip("<|>"): index for token, index in known.items()}
+        self._end: int = self._processor.tokenizer.eos_token_id
+        self._allowed = torch.ones(self._end + 1)
+        self._allowed[[token for token in rules.suppress_tokens or () if token < self._end]] = 0
+        self._encoded: dict[bytes, Tensor] = {}  # the sounds whose language was asked for, until they are heard
+
+    def _prompt(self, language: str) -> list[int]:
+        rules, code = self._rules, WHISPER_CODES.get(language, language)
+        if code not in (self._languages or ["en"]):
+            raise InputError(
+                f"{self._name}: does not know the language '{language}'. Give --language one of its codes:"
+                f" {' '.join(sorted(self._languages or ['en']))}."
+            )
+        task = [self._languages[code], rules.task_to_id["transcribe"]] if self._languages else []
+        return [rules.decoder_start_token_id, *task, rules.no_timestamps_token_id]
+
+    def _encode(self, samples: Samples) -> Tensor:
+        if (sound := self._encoded.pop(samples.tobytes(), None)) is not None:
+            return sound
+        features = self._processor.feature_extractor(samples, sampling_rate=RATE, return_tensors="pt").input_features
+        return self._network.encode(features)
+
+    @torch.inference_mode()
+    def languages(self, samples: Samples) -> dict[str, float]:
+        """Each one's chance. They sum to little if nobody speaks."""
+        if not self._languages:
+            return {"en": 1.0}
+        sound = self._encoded[samples.tobytes()] = self._encode(samples)
+        chances = Decoding(self._network, [sound], []).step(torch.tensor([[self._rules.decoder_start_token_id]]))[0, 0]
+        ours = {theirs: code for code, theirs in WHISPER_CODES.items()}
+        return {ours.get(code, code): float(chances[index]) for code, index in self._languages.items()}
+
+    def _pieces(self, tokens: list[int], chances: list[float], attention: Tensor) -> list[Piece]:
+        """The attention has one row more than there are tokens, which takes the silence after the last."""
+        pieces, start = [], 0
+        for end, seconds in enumerate(_times(attention)[:-1] if tokens else [], 1):
+            text = self._processor.tokenizer.decode(tokens[start:end], clean_up_tokenization_spaces=False)
+            if not text.endswith("\ufffd"):  # else a character's other bytes are still to come
+                pieces.append(Piece(text.replace("\ufffd", ""), seconds, min(chances[start:end])))
+                start = end
+        return pieces
+
+    @torch.inference_mode()
+    def _hear(self, sounds: Sequence[Samples], prompt: list[int]) -> list[Hearing]:
+        frames = [len(samples) // _FRAME_SAMPLES for samples in sounds]
+        limits = [
+            min(self._most_tokens - len(prompt) - 1, count - 1, round(_TOKENS_PER_SECOND * (1 + len(samples) / RATE)))
+            for count, samples in zip(frames, sounds, strict=True)
+        ]
+        tokens, chances = [list[int]() for _ in sounds], [list[float]() for _ in sounds]
+        finished = [False] * len(sounds)
+        decoding = Decoding(self._network, list(map(self._encode, sounds)), self._rules.alignment_heads)
+        following = decoding.step(torch.tensor([prompt] * len(sounds)))
+        no_speech = following[:, 0, self._rules.no_timestamps_token_id - 1].tolist()
+        while True:
+            best, going = (following[:, -1, : self._end + 1] * self._allowed).max(1), []
+            for row, chance, token in zip(decoding.rows, best.values.tolist(), best.indices.tolist(), strict=True):
+                finished[row] = token == self._end
+                if not finished[row] and len(tokens[row]) < limits[row] and not _loops(tokens[row]):
+                    tokens[row].append(token)
+                    chances[row].append(chance)
+                    going.append(row)
+            if not going:
+                break
+            decoding.keep(going)
+            following = decoding.step(torch.tensor([tokens[row][-1:] for row in going]))
+        attentions = (decoding.attention(row, count)[len(prompt) - 1 :] for row, count in enumerate(frames))
+        return list(map(Hearing, map(self._pieces, tokens, chances, attentions), no_speech, finished))
+
+    def hear(self, sounds: Sequence[Samples], language: str) -> Iterator[Hearing]:
+        prompt, rows = self._prompt(language), _ROWS[self._network.dtype]
+        for at in range(0, len(sounds), rows):
+            yield from self._hear(sounds[at : at + rows], prompt)
