@@ -10,7 +10,8 @@ from corpora import TEXTS, assert_same_checkpoint
 def test_prepare_prints_only_json(cli, corpus):
     (corpus / "wavs/c7.wav").unlink()
     report = json.loads(cli("prepare", corpus, "--json").out)
-    assert report["utterances"][0] == {"id": "c0", "text": TEXTS[0], "seconds": 0.6, "symbols": "a red hen."}
+    first = {"id": "c0", "text": TEXTS[0], "seconds": 0.6, "symbols": "a red hen.", "speaker": ""}
+    assert report["utterances"][0] == first
     assert report["skipped"] == [{"id": "c7", "reason": "its audio file is missing (line 8)"}]
 
 

@@ -106,7 +106,7 @@ def test_silence_whispers_and_clips_with_no_voiced_frame_give_a_finite_loss(mode
 
 
 def test_the_flat_start_finds_each_symbols_frames_and_lets_a_space_hold_a_pause():
-    sounds, aligner, clips = 2 * torch.randn(8, 80), Aligner(8, 80), []
+    sounds, aligner, clips = 2 * torch.randn(8, 80), Aligner(8, 80, 0), []
     sounds[0] = -6  # a pause
     for _ in range(12):
         tokens = torch.cat([torch.randperm(7)[:4] + 1, torch.zeros(1).long(), torch.randperm(7)[:4] + 1])
@@ -116,8 +116,8 @@ def test_the_flat_start_finds_each_symbols_frames_and_lets_a_space_hold_a_pause(
     right = []
     for tokens, mels, true in clips * 4:
         mask, means = torch.ones_like(mels[..., :1]), aligner.symbol_means(tokens)
-        cepstra = aligner.cepstra(mels, mask)
-        path = aligner(cepstra, means, tokens == 0, torch.tensor([len(true)]), torch.tensor([9]))
+        cepstra = aligner.cepstra(mels, mask, None)
+        path = aligner(cepstra, means, tokens == 0, torch.tensor([len(true)]), torch.tensor([9]), None)
         aligner.learn(cepstra, tokens.gather(1, path), cepstra - means[:, path[0]], mask)
         right.append((path[0] == true).float().mean())
     assert torch.stack(right[-12:]).mean() > 0.9 > right[0]

@@ -36,7 +36,7 @@ def _acoustic(model, ids, mel, linear):
         "linear_input": None if linear is None else linear[None, :frames],
         "stop_targets": (torch.arange(steps) == steps - 1).float()[None],
         "stop_target_lengths": torch.tensor([steps]),
-        "speaker_ids": None,
+        "speaker_ids": torch.ones_like(token_counts) if config.use_speaker_embedding else None,
         "d_vectors": None,
     }
     if config.model == "glow_tts":

@@ -7,6 +7,7 @@ import string
 import subprocess
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -335,7 +336,9 @@ def training_batch(found, recipe):
         tokens * length_mask(token_counts, tokens.shape[1]),
         scaler.restore(mel).expand(len(token_counts), -1, -1),
     )
-    return Batch((), FRAMES, tokens, token_counts, mels, frame_counts, torch.from_numpy(samples)[None])
+    batch = Batch((), FRAMES, tokens, token_counts, mels, frame_counts, torch.from_numpy(samples)[None])
+    names = list(found.config.vocabulary.speakers)
+    return replace(batch, speakers=torch.full_like(token_counts, names.index("ann"))) if names else batch
 
 
 @pytest.mark.parametrize(("name", "settings"), TRAINED.items(), ids=TRAINED)
