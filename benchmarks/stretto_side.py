@@ -5,8 +5,8 @@ from benchmarks.inputs import HOP, SYMBOLS, random_batch, random_waveforms
 from stretto.data.batches import Batch
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import ALONE
-from stretto.setup.assemble import choose_execution
 from stretto.setup.configure import Source, resolve
+from stretto.setup.execution import choose_execution
 from stretto.training.schedule import Position
 from stretto.training.step import Stepper
 from stretto.training.tuning.device import open_device

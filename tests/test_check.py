@@ -13,12 +13,14 @@ from stretto import InputError
 from stretto.errors import StrettoError
 from stretto.models.families import FAMILIES
 from stretto.models.glow_tts.recipe import GlowTtsRecipe
+from stretto.ops.common.audit import Audit
 from stretto.ranks.group import ALONE
-from stretto.setup import assemble
+from stretto.setup import assemble, batch_size, execution
 from stretto.setup.configure import Source, resolve
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
-from stretto.training.step import REFERENCE, Execution, StepPath
+from stretto.training.step import REFERENCE, Execution, StepPath, Stepper
+from stretto.training.tuning import autotune
 from stretto.training.tuning.check import Check, check_apart
 from stretto.training.tuning.device import require_kernels_for
 from stretto.training.tuning.memory import graph_bytes, largest_fitting
@@ -40,8 +42,8 @@ def check_of(family, precision=torch.float32, settings=()):
         if recipe.segment_frames
         else random_batch([12, 9], [4, 3], torch.float32)
     )
-    execution = Execution(precisions=dict.fromkeys(recipe.parts, precision), recorder=TapeRecorder)
-    return Check(config.build_recipe, recipe.weights(), execution, batch, CPU)
+    taped = Execution(precisions=dict.fromkeys(recipe.parts, precision), recorder=TapeRecorder)
+    return Check(config.build_recipe, recipe.weights(), taped, batch, CPU)
 
 
 def one_phase_of_glow():
@@ -65,9 +67,9 @@ def test_right_kernels_and_graphs_pass_and_are_not_checked_twice(cache):
 @pytest.mark.kernels
 def test_a_wrong_kernel_is_named_and_the_next_safe_path_is_taken(cache, monkeypatch, caplog):
     import wrong_kernels
-    from stretto.ops.gate import kernels as gate
+    from stretto.ops.coupling.kernels import pointwise
 
-    monkeypatch.setattr(gate, "gate_backward", wrong_kernels.gate_backward)
+    monkeypatch.setattr(pointwise, "gate_backward", wrong_kernels.gate_backward)
     for _ in range(2):  # a failure is never remembered as a pass
         caplog.clear()
         assert first_safe([*ON_A_GPU[:2], FUSED, REFERENCE], one_phase_of_glow(), "glow", CPU) == FUSED
@@ -85,7 +87,7 @@ def test_a_kernel_that_does_not_compile_and_a_graph_that_replays_wrongly_are_cau
 
     failure = replace(one_phase_of_glow(), execution=Execution(recorder=Stale))(ON_A_GPU[0])
     assert ("without a graph" in failure.cause, failure.holds_without_graphs) == (True, False)
-    monkeypatch.setattr("stretto.ops.gate.kernels.launch", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("stretto.ops.coupling.kernels.host.launch", lambda *_, **__: 1 / 0)
     assert one_phase_of_glow()(ON_A_GPU[0]) == CheckFailure("ZeroDivisionError: division by zero", True)
 
 
@@ -107,6 +109,31 @@ def test_five_percent_in_one_attention_gradient_is_caught_in_the_kernels_that_tr
     assert "gradient of model.decoder.cell.attention.query.weight differs" in check(KERNELS).cause
     factor = 1.0
     assert check._wrong_module(KERNELS, Position(0)) is None
+
+
+@interpreted
+@pytest.mark.kernels
+@pytest.mark.parametrize("seconds_for_a_product", [0, 1])
+def test_the_faster_recurrence_is_timed_in_a_graph_and_is_checked_too(cache, monkeypatch, seconds_for_a_product):
+    def seconds(trial, device):
+        trial()  # the first records it
+        with Audit() as audit:
+            trial()
+        return 1 + seconds_for_a_product if audit.counts["bmm"] > 1 else 1.5
+
+    checked = []
+    monkeypatch.setattr("stretto.ops.rnn.kernels.recurrence._STEPS_TRIED", 2)
+    monkeypatch.setattr(autotune, "_TIMED_ROUNDS", 1)
+    monkeypatch.setattr(autotune, "_seconds", seconds)
+    monkeypatch.setattr(execution, "Execution", partial(Execution, recorder=TapeRecorder))
+    monkeypatch.setattr(execution, "candidates", lambda *_: ON_A_GPU)
+    monkeypatch.setattr(execution, "check_apart", lambda check, path: checked.append(check.execution.kernel_forms))
+    config = resolve([Source("test", {"family": "tacotron2", "size": "tiny", "text.symbols": "abc"})])
+    chosen, _, winners = execution.choose_execution(config, recipe := config.build_recipe(), CPU, 2, None, ALONE, {})
+    Stepper(recipe, config.train, CPU, chosen)
+    assert all("in a graph" in name for name in winners)
+    assert recipe.model.decoder.joined == bool(seconds_for_a_product)
+    assert checked == ([()] if seconds_for_a_product else [(), ("a library's product",) * 2])
 
 
 @pytest.mark.parametrize(("most_clips", "cause"), [(1, None), (0, "not enough memory")])
@@ -172,7 +199,7 @@ def test_the_search_ends_within_five_percent_of_the_limit(limit, first, most):
 def fit(corpus, monkeypatch):
     """Fit a tiny model to a device that holds 150 frames."""
 
-    def call(settings):
+    def call(settings, multiprocessors=0):
         config = resolve(
             [Source("test", {"size": "tiny", "text.symbols": "".join(map(chr, range(32, 250))), **settings})]
         )
@@ -186,8 +213,10 @@ def fit(corpus, monkeypatch):
                 raise torch.OutOfMemoryError
 
         recipe.losses = limited
-        fitted = assemble.fit_to_memory(config, made.stepper, made.training)
+        config = batch_size.suit_to_gpu(config, made.stepper, made.training, multiprocessors)
+        fitted = batch_size.fit_to_memory(config, made.stepper, made.training)
         torch.testing.assert_close(made.stepper.tensors(), before, rtol=0, atol=0)
+        assert made.stepper.rates(Position(99))["model"] == pytest.approx(3e-3 * fitted.train.batch_scale**0.5)
         return fitted.train, made.training.plan
 
     return call
@@ -197,6 +226,13 @@ def test_a_frame_budget_shrinks_until_the_worst_batch_fits(fit, caplog):
     settings, plan = fit({"train.frame_budget": 600})
     assert 120 < max(len(spec.clips) * spec.frames for spec in plan.epoch(0, 0)) <= 150
     assert f"train.frame_budget is now {settings.frame_budget}" in caplog.text
+
+
+@pytest.mark.parametrize(("multiprocessors", "budget", "scale"), [(40, 30, 1), (70, 30, 2), (132, 30, 4), (132, 70, 2)])
+def test_a_batch_is_scaled_to_the_gpu_and_its_memory(fit, monkeypatch, multiprocessors, budget, scale):
+    monkeypatch.setattr(batch_size, "_FEWEST_BATCHES", 1)
+    settings, _ = fit({"train.frame_budget": budget, "train.batch_scale": 0}, multiprocessors)
+    assert (settings.frame_budget, settings.batch_scale) == (budget, scale)
 
 
 def test_a_batch_size_that_does_not_fit_is_refused_with_one_that_does(fit):

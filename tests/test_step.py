@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from agreement import relative_error
+from stretto.training.muon import orthogonalise
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 from stretto.training.step import Execution, Stepper
@@ -78,6 +79,25 @@ def test_muon_equals_pytorchs(shape):
         adamw.step()
     assert relative_error(ours.weight - start, plain.weight - start) < 0.1  # PyTorch's iterates in bfloat16
     torch.testing.assert_close(ours.bias, plain.bias, atol=1e-4, rtol=0)
+
+
+def test_muon_in_blocks_equals_muon_on_separate_layers():
+    whole, x = nn.Linear(40, 32, bias=False), torch.randn(99, 40)
+    halves = [nn.Linear(40, 16, bias=False) for _ in range(2)]
+    for half, rows in zip(halves, whole.weight.detach().chunk(2), strict=True):
+        half.weight.detach().copy_(rows)
+    for layer in (whole, *halves):
+        take_steps(Regression(layer, kind="muon", lr=0.01, clip_norm=0, muon_rows=16), [[x]] * 2)
+    torch.testing.assert_close(whole.weight, torch.cat([half.weight for half in halves]), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("rounds", [3, 5])
+def test_muon_keeps_the_singular_vectors_and_brings_the_values_near_one(rounds):
+    left, _, right = torch.linalg.svd(torch.randn(24, 40), full_matrices=False)
+    made = orthogonalise((left * torch.logspace(0, -1.5, 24) @ right)[None], rounds)[0]
+    values = left.T @ made @ right.T
+    torch.testing.assert_close(values, torch.eye(24), atol=0.33, rtol=0)
+    torch.testing.assert_close(values, values.diag().diag(), atol=0.01, rtol=0)
 
 
 @pytest.mark.parametrize("kind", ["adam", "radam", "muon"])

@@ -10,12 +10,18 @@ from stretto.ops.alignment_search.module import AlignmentSearch
 from stretto.ops.attention.reference import AttentionOptions
 from stretto.ops.common.audit import Audit
 from stretto.ops.common.tuned import set_kernels, set_tuned
+from stretto.ops.conv.module import SequenceConv
+from stretto.ops.coupling.module import Coupling, CouplingOptions
+from stretto.ops.feature_loss.module import FeatureLoss
+from stretto.ops.layer_norm.module import MaskedLayerNorm
+from stretto.ops.leaky_relu.module import Leaky, LeakyReflect
 from stretto.ops.norm_block.module import NormBlock
 from stretto.ops.spectral_loss.module import SpectralLoss
 from stretto.ops.tacotron2_decoder.module import Decoder
 from stretto.ops.tacotron2_decoder.reference import DecoderOptions
 from stretto.ops.tacotron_decoder.module import GruDecoder
 from stretto.ops.tacotron_decoder.reference import GruDecoderOptions
+from stretto.ops.weight_norm.module import WeightsAtOnce
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 # The interpreter works in fp64, where any slip in a formula shows. A GPU is tested in the type that it trains in.
@@ -81,13 +87,16 @@ def audit_of(module, arguments):
     return audit
 
 
-def decoder(cell, kind, widths=(2, 3, 5, 3), attention=(3, 3), dropout=0.25, separate=False):
+def decoder(cell, kind, widths=(2, 3, 5, 3), attention=(3, 3), dropout=0.25, separate=False, joined=True):
     """`widths` are the input's, memory's, cell's and output's; `attention` is its size and kernel."""
     torch.manual_seed(0)
     (inputs, memory, size, outputs), options = widths, AttentionOptions(attention[0], 4, attention[1], *kind)
     if cell == "gru":
-        return GruDecoder(GruDecoderOptions(inputs, memory, size, outputs, options, dropout, separate))
-    return Decoder(DecoderOptions(inputs, memory, size, size + 8, outputs, options, dropout, separate))
+        module = GruDecoder(GruDecoderOptions(inputs, memory, size, outputs, options, dropout, separate))
+    else:
+        module = Decoder(DecoderOptions(inputs, memory, size, size + 8, outputs, options, dropout, separate))
+    module.joined = joined
+    return module
 
 
 def decoder_batch(module, steps, tokens):
@@ -123,6 +132,51 @@ def search_on_kernels(*arguments):
     search = AlignmentSearch()
     search.kernels = True
     return search(*arguments)
+
+
+class Prepared(nn.Module):
+    """Runs a module on weights that are prepared at once, with `mask` as its second argument if there is one."""
+
+    def __init__(self, module, mask=None, biases_of=()):
+        super().__init__()
+        self.module, self.weights, self.mask, self.biases_of = module, WeightsAtOnce(), mask, biases_of
+
+    def forward(self, x, *rest):
+        with self.weights.of([self.module], self.biases_of):
+            return self.module(x, *([] if self.mask is None else [self.mask.to(x)[..., None]]), *rest)
+
+
+def coupling(mask, *options):
+    module = Coupling(CouplingOptions(*options))
+    for layer in filter(None, (module.end, module.speaker)):
+        layer.reset_parameters()
+    return Prepared(module, mask)
+
+
+def masked_layer_norm(mask, *options):
+    module = MaskedLayerNorm(*options)
+    for parameter in module.parameters():
+        nn.init.normal_(parameter)
+    return Prepared(module, mask)
+
+
+class ActivatedConv(nn.Module):
+    def __init__(self, inputs, outputs, margin):
+        super().__init__()
+        self.pad, self.activation = LeakyReflect(margin, 0.2), Leaky(0.2)
+        self.conv = SequenceConv(inputs, outputs, 3)
+
+    def forward(self, x):
+        return self.activation.after(self.conv, self.pad(x))
+
+
+class AgainstFeatures(nn.Module):
+    def __init__(self, features):
+        super().__init__()
+        self.loss, self.features = FeatureLoss(), features
+
+    def forward(self, *made):
+        return self.loss(made, [real.to(made[0]) for real in self.features])
 
 
 class AgainstRecording(nn.Module):

@@ -17,19 +17,21 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from stretto.ops.alignment_search.module import AlignmentSearch
-from stretto.ops.attention.kernels import host
 from stretto.ops.attention.reference import AttentionOptions
 from stretto.ops.common import kernels
 from stretto.ops.common.tuned import set_kernels
-from stretto.ops.conv.module import SequenceConv
+from stretto.ops.coupling.module import Coupling, CouplingOptions
+from stretto.ops.feature_loss.module import FeatureLoss
 from stretto.ops.flow_mixing.module import FlowMixing
-from stretto.ops.gate.module import Gate
+from stretto.ops.layer_norm.module import MaskedLayerNorm
+from stretto.ops.leaky_relu.module import Leaky, LeakyReflect
 from stretto.ops.norm_block.module import NormBlock
+from stretto.ops.relative_attention.module import RelativeAttention
 from stretto.ops.rnn.module import Bidirectional
 from stretto.ops.spectral_loss.module import SpectralLoss
 from stretto.ops.tacotron2_decoder.module import Decoder
 from stretto.ops.tacotron2_decoder.reference import DecoderOptions
-from stretto.ops.weight_norm.module import weight_norm
+from stretto.ops.weight_norm.module import WeightsAtOnce
 
 
 class _Driver:
@@ -60,14 +62,23 @@ def _run_all(dtype, rows, length, attention):
     def sequence(width, dtype=dtype):
         return torch.zeros(rows, length, width, dtype=dtype, requires_grad=True)
 
-    counts = torch.full((rows,), length)
+    counts, real = torch.full((rows,), length), torch.ones(rows, length, 1)
     # The cells' widths change only constant offsets, and small ones spare this CPU its slow half-precision products.
     decoder = Decoder(DecoderOptions(16, 512, 64, 64, 80, attention, 0.1, True))
     _run(decoder, sequence(16), counts, sequence(512), counts, dtype=dtype)
-    _run(Bidirectional("gru", 16, 32), sequence(16), counts, dtype=dtype)
+    gru = Bidirectional("gru", 16, 32)
+    for gru.joined in (True, False):
+        _run(gru, sequence(16), counts, dtype=dtype)
     _run(NormBlock(512, "tanh", 0.5), sequence(512), torch.ones(rows, length, dtype=torch.bool), dtype=dtype)
-    _run(Gate(0.05), sequence(384), dtype=dtype)
-    _run(weight_norm(SequenceConv(192, 8, 5)), sequence(192), dtype=dtype)
+    coupling = Coupling(CouplingOptions(32, 16, 2, 5, 1, 0.05, True))
+    set_kernels(at_once := WeightsAtOnce(), True), set_kernels(coupling, True)
+    with torch.autocast("cpu", dtype, enabled=dtype != torch.float32), at_once.of([coupling]):
+        _run(coupling, sequence(32, torch.float32), real, dtype=dtype)
+    _run(MaskedLayerNorm(192, "residual", 0.1), sequence(192), real, sequence(192, torch.float32), dtype=dtype)
+    _run(RelativeAttention(16, 2, 4, 0.1), sequence(16), real, dtype=dtype)
+    _run(LeakyReflect(3, 0.2), sequence(96), dtype=dtype)
+    _run(Leaky(0.2), sequence(16), torch.zeros(16, requires_grad=True), dtype=dtype)
+    _run(FeatureLoss(), [sequence(16)], [sequence(16)], dtype=dtype)
     audio = torch.zeros(rows, 400 + length, requires_grad=True)
     _run(SpectralLoss([(683, 60, 300)]), audio, audio, dtype=dtype)
     _run(FlowMixing(160, 4), sequence(160, torch.float32), dtype=dtype)
@@ -82,7 +93,7 @@ def compile_all(capability, dtype, attention):
         compiled[binary.hash] = binary
 
     triton.runtime.driver.set_active(_Driver(capability))
-    kernels._start, host._has_tf32 = compile_only, lambda like: capability >= 80
+    kernels._start, kernels._has_tf32 = compile_only, lambda like: capability >= 80
     _run_all(dtype, 2, 3, attention)
     count = len(compiled)
     _run_all(dtype, 1, 17, attention)  # Triton would specialise on integers that are 1 or a multiple of 16

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 import triton.language as tl
+from torch.utils._pytree import tree_leaves
 from triton.runtime import interpreter
 
 _NAN = {tl.float64: np.float64("nan"), tl.float32: np.float32("nan"), tl.float16: np.float16("nan")}
@@ -47,7 +48,9 @@ def strict_interpreter():
         language_patched.clear()
         reads[:] = writes[:] = [np.empty(0, np.uint64)]
         run(executor, *arguments, **constants)
-        _check(executor.fn.__name__, [value for value in arguments if torch.is_tensor(value)], reads, writes)
+        _check(
+            executor.fn.__name__, [value for value in tree_leaves(arguments) if torch.is_tensor(value)], reads, writes
+        )
 
     def patch_once(function):
         """The interpreter redoes this for each call of a helper, which is most of its time."""

@@ -8,10 +8,15 @@ from comparing import (
     EXACT,
     PRECISIONS,
     TOLERANCE,
+    ActivatedConv,
     AfterProduct,
+    AgainstFeatures,
     AgainstRecording,
+    Prepared,
     assert_matches_reference,
     audit_of,
+    coupling,
+    masked_layer_norm,
     norm_block,
     search_on_kernels,
 )
@@ -25,6 +30,7 @@ from stretto.ops.dense.module import Dense
 from stretto.ops.flow_mixing.fused import eliminate_on_device
 from stretto.ops.flow_mixing.module import FlowMixing
 from stretto.ops.gate.module import Gate
+from stretto.ops.relative_attention.module import RelativeAttention
 from stretto.ops.rnn.module import Bidirectional
 from stretto.ops.weight_norm.module import weight_norm
 
@@ -36,16 +42,18 @@ def _seeded():
     torch.manual_seed(0)
 
 
-@pytest.mark.parametrize("half", PRECISIONS)
+@pytest.mark.parametrize(("half", "joined"), [(None, False), *((half, True) for half in PRECISIONS)])
 @pytest.mark.parametrize("kind", ["lstm", "gru"])
-def test_bidirectional(kind, half):
-    assert_matches_reference(Bidirectional(kind, 5, 67), [torch.randn(4, 4, 5), torch.tensor([2, 3, 1, 3])], half)
+def test_bidirectional(kind, half, joined):
+    module = Bidirectional(kind, 5, 17)
+    module.joined, rows = joined, 4 if half else 17  # two tiles of rows, and two of units
+    assert_matches_reference(module, [torch.randn(rows, 3, 5), torch.arange(rows) % 3 + 1], half)
 
 
-def test_both_directions_share_four_launches_a_step():
+def test_both_directions_share_two_launches_a_step():
     module = Bidirectional("gru", 2, 3)
     shorter, longer = (audit_of(module, [torch.randn(2, length, 2), torch.tensor([2, 1])]) for length in (2, 3))
-    assert longer.launches - shorter.launches == 4
+    assert longer.launches - shorter.launches == 2
 
 
 @pytest.mark.parametrize(("activation", "dropout"), [("relu", 0.3), ("relu", 0.0), ("tanh", 0.3), ("none", 0.3)])
@@ -74,9 +82,51 @@ def test_norm_block_passes_on_a_value_that_is_not_finite():
 
 @pytest.mark.parametrize("half", PRECISIONS)
 @pytest.mark.parametrize("dropout", [0.0, 0.3])
-@pytest.mark.parametrize("path", ["kernels", "fused"])
-def test_gate(path, dropout, half):
-    assert_matches_reference(AfterProduct(Gate(dropout), 14), [torch.randn(3, 53, 14)], half, path=path)
+def test_the_fused_gate(dropout, half):
+    assert_matches_reference(AfterProduct(Gate(dropout), 14), [torch.randn(3, 53, 14)], half, path="fused")
+
+
+@pytest.mark.parametrize(
+    ("options", "half"),
+    [
+        pytest.param((6, 5, 3, 3, 2, 0.3, True, 3), None, id="every option"),
+        pytest.param((134, 67, 1, 3, 1, 0.0, False), None, id="one layer, two tiles wide"),
+        *(((8, 8, 2, 5, 1, 0.1, False, 4), half) for half in PRECISIONS[1:]),
+    ],
+)
+def test_coupling(options, half):
+    module = coupling(length_mask(torch.tensor([19, 7]), 19), *options)
+    speaker = [torch.randn(2, 1, size) for size in options[7:]]
+    assert_matches_reference(module, [torch.randn(2, 19, options[0]), *speaker], half)
+
+
+@pytest.mark.parametrize(("shape", "margin"), [((2, 37, 67), 9), ((3, 4, 2), 3)], ids=["tiles", "both ends at once"])
+def test_leaky_relu_with_its_reflection_and_bias(shape, margin):
+    assert_matches_reference(ActivatedConv(shape[2], shape[2] + 1, margin), [torch.randn(shape)])
+
+
+@pytest.mark.parametrize("half", PRECISIONS[:2])
+@pytest.mark.parametrize(("form", "dropout"), [("residual", 0.3), ("relu before", 0.3), ("relu after", 0.0)])
+def test_layer_norm(form, dropout, half):
+    module = masked_layer_norm(length_mask(torch.tensor([19, 7]), 19), 67, form, dropout)
+    assert_matches_reference(module, [torch.randn(2, 19, 67) for _ in range(1 + (form == "residual"))], half)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "window", "dropout", "half"),
+    [(7, 2, 0.3, None), (2, 4, 0.0, None), (5, 0, 0.3, None), (5, 2, 0.1, PRECISIONS[-1])],
+)
+def test_relative_attention(tokens, window, dropout, half):
+    module = Prepared(
+        RelativeAttention(6, 2, window, dropout), length_mask(torch.tensor([tokens, 2]), tokens), nn.Module
+    )
+    assert_matches_reference(module, [torch.randn(2, tokens, 6)], half)
+
+
+def test_feature_loss():
+    features = [torch.randn(2, 41, 30), torch.randn(2, 3, 1)]
+    made = [features[0] * (torch.rand(2, 41, 30) < 0.5), torch.randn(2, 3, 1)]  # equal values have no gradient
+    assert_matches_reference(AgainstFeatures(features), made)
 
 
 @pytest.mark.parametrize("group", [2, 4, 6])
@@ -125,6 +175,14 @@ def test_weight_norm(layer, half):
     module = weight_norm(layer())
     nn.init.normal_(module.parametrizations.weight.original0)
     assert_matches_reference(module, [torch.randn(2, 6, 3 if isinstance(module, Upsample) else 211)], half)
+
+
+@pytest.mark.parametrize("half", PRECISIONS)
+def test_weights_at_once_over_several_launches(half, monkeypatch):
+    monkeypatch.setattr("stretto.ops.weight_norm.kernels.MOST_WEIGHTS", 3)
+    normed = map(weight_norm, [Dense(5, 19), SequenceConv(19, 3, 5), Upsample(3, 9, 2), Dense(9, 7)])
+    layers = nn.Sequential(*normed, SequenceConv(7, 9, 3), Dense(9, 2))
+    assert_matches_reference(Prepared(layers, biases_of=Dense), [torch.randn(2, 6, 5)], half)
 
 
 @pytest.mark.parametrize("loudness", [1.0, 1e-9], ids=["speech", "against silence"])

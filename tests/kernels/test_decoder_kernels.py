@@ -23,6 +23,12 @@ def test_each_kind_of_attention(cell, kind):
     assert_matches_reference(module, decoder_batch(module, [2, 3], [7, 4]))
 
 
+@pytest.mark.parametrize(("cell", "half"), [("lstm", None), ("gru", None), ("lstm", PRECISIONS[-1])])
+def test_with_a_librarys_products(cell, half):
+    module = decoder(cell, EVERY_OPTION, (8, 8, 19, 8), (8, 3), joined=False)
+    assert_matches_reference(module, decoder_batch(module, [3, 2], [35, 3]), half)
+
+
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
 def test_without_dropout_and_with_a_separate_stop_net(cell):
     module = decoder(cell, PLAIN, dropout=0.0, separate=True)
@@ -32,7 +38,7 @@ def test_without_dropout_and_with_a_separate_stop_net(cell):
 @pytest.mark.parametrize(
     ("widths", "attention", "steps", "tokens"),
     [
-        pytest.param((2, 3, 131, 3), (37, 31), [2, 2], [41, 20], id="several chunks, unit blocks and cell programs"),
+        pytest.param((2, 3, 35, 3), (37, 31), [2, 2], [41, 20], id="several chunks, unit blocks and cell programs"),
         pytest.param((2, 517, 5, 3), (3, 3), [3], [9], id="several blocks of memory"),
         pytest.param((2, 3, 5, 3), (3, 3), [2], [257], id="a long text"),
         pytest.param((2, 3, 5, 3), (17, 255), [3], [19], id="filters longer than the text"),
@@ -65,10 +71,17 @@ def test_mixed_precision(cell, half):
 
 
 @pytest.mark.parametrize(
-    ("cell", "kind", "launches"), [("lstm", PLAIN, 14), ("lstm", EVERY_OPTION, 14), ("gru", EVERY_OPTION, 18)], ids=str
+    ("cell", "kind", "joined", "launches"),
+    [
+        ("lstm", PLAIN, True, 10),
+        ("lstm", EVERY_OPTION, True, 10),
+        ("lstm", PLAIN, False, 14),
+        ("gru", EVERY_OPTION, True, 12),
+    ],
+    ids=str,
 )
-def test_launches_for_each_step_forward_and_backward(cell, kind, launches):
-    module = decoder(cell, kind)
+def test_launches_for_each_step_forward_and_backward(cell, kind, joined, launches):
+    module = decoder(cell, kind, joined=joined)
     shorter, longer = (audit_of(module, decoder_batch(module, [steps], [4])) for steps in (2, 3))
     assert longer.launches - shorter.launches == launches
     assert longer.counts["attention_context"] == 3

@@ -7,11 +7,16 @@ from comparing import (
     EVERY_OPTION,
     PLAIN,
     PRECISIONS,
+    ActivatedConv,
     AfterProduct,
+    AgainstFeatures,
     AgainstRecording,
+    Prepared,
     assert_matches_reference,
+    coupling,
     decoder,
     decoder_batch,
+    masked_layer_norm,
     norm_block,
     one_pass,
     search_on_kernels,
@@ -20,11 +25,9 @@ from comparing import (
 from stretto.ops.alignment_search.fused import search_batched, search_on_device
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ops.common.ragged import length_mask
-from stretto.ops.conv.module import SequenceConv
 from stretto.ops.flow_mixing.module import FlowMixing
-from stretto.ops.gate.module import Gate
+from stretto.ops.relative_attention.module import RelativeAttention
 from stretto.ops.rnn.module import Bidirectional
-from stretto.ops.weight_norm.module import weight_norm
 
 pytestmark = [pytest.mark.kernels, pytest.mark.gpu]
 
@@ -41,9 +44,9 @@ def lengths(longest):
     return torch.linspace(longest, longest // 3 + 1, ROWS).long()
 
 
-def published_decoder(family, kind, tokens=TOKENS):
+def published_decoder(family, kind, tokens=TOKENS, joined=True):
     cell, widths = DECODERS[family]
-    module = decoder(cell, kind, widths, (128, 31), dropout=0.1)
+    module = decoder(cell, kind, widths, (128, 31), dropout=0.1, joined=joined)
     return module, decoder_batch(module, lengths(STEPS).tolist(), lengths(tokens).tolist())
 
 
@@ -52,6 +55,11 @@ def published_decoder(family, kind, tokens=TOKENS):
 @pytest.mark.parametrize("family", DECODERS)
 def test_decoder(family, kind, half):
     assert_matches_reference(*published_decoder(family, kind), half)
+
+
+@pytest.mark.parametrize("family", DECODERS)
+def test_decoder_with_a_librarys_products(family):
+    assert_matches_reference(*published_decoder(family, EVERY_OPTION, joined=False), PRECISIONS[-1])
 
 
 @pytest.mark.parametrize("family", DECODERS)
@@ -94,9 +102,26 @@ def test_norm_block_with_relu():
 
 
 @pytest.mark.parametrize("half", PRECISIONS, ids=str)
-def test_a_wavenet_layer(half):
-    layer = torch.nn.Sequential(weight_norm(SequenceConv(192, 384, 5)), Gate(0.05))
-    assert_matches_reference(layer, [torch.randn(ROWS, FRAMES // 2, 192)], half)
+def test_coupling(half):
+    module = coupling(length_mask(lengths(FRAMES // 2), FRAMES // 2), 160, 192, 4, 5, 1, 0.05, False)
+    assert_matches_reference(module, [torch.randn(ROWS, FRAMES // 2, 160)], half)
+
+
+def test_leaky_relu_with_its_reflection_and_bias():
+    # Rounding puts a few units on the other side of zero.
+    assert_matches_reference(ActivatedConv(96, 96, 27), [torch.randn(ROWS, 2048, 96)], tolerance=0.005)
+
+
+@pytest.mark.parametrize("half", PRECISIONS, ids=str)
+def test_a_transformer_layers_kernels(half):
+    mask, x = length_mask(lengths(TOKENS), TOKENS), torch.randn(ROWS, TOKENS, 192)
+    assert_matches_reference(Prepared(RelativeAttention(192, 2, 4, 0.1), mask, torch.nn.Module), [x], half)
+    assert_matches_reference(masked_layer_norm(mask, 192, "residual", 0.1), [x, x.flip(0)], half)
+
+
+def test_feature_loss():
+    shapes = (ROWS, 16384, 16), (ROWS, 257, 1)
+    assert_matches_reference(AgainstFeatures(list(map(torch.randn, shapes))), list(map(torch.randn, shapes)))
 
 
 @pytest.mark.parametrize("path", ["kernels", "fused"])

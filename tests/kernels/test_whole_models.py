@@ -85,3 +85,8 @@ def test_mixed_precision_keeps_at_most_three_fifths_of_the_bytes(family):
     shape = None if family in ("glow-tts", "mb-melgan") else (1600, 12, 2)
     (full, _), (mixed, _) = (weigh(family, half, shape, backward=False) for half in (None, torch.bfloat16))
     assert 0.5 * full < mixed < 0.6 * full
+
+
+@pytest.mark.parametrize(("family", "most"), [("glow-tts", 1400), ("mb-melgan", 1000)])
+def test_launches_of_a_pass_at_the_published_size(family, most):
+    assert most / 2 < weigh(family, torch.bfloat16)[1] <= most

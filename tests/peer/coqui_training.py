@@ -41,6 +41,9 @@ def _acoustic(model, ids, mel, linear):
     }
     if config.model == "glow_tts":
         model.run_data_dep_init = False
+        for name, layer in list(model.named_modules()):
+            if name.endswith("cond_layer"):  # Stretto's layer for the speaker has no weight norm
+                torch.nn.utils.parametrize.remove_parametrizations(layer, "weight")
         names = {"likelihood": "log_mle", "duration": "loss_dur"}
     else:
         config.ga_alpha = 0  # Stretto's guided attention is a mean over steps, and Coqui's over steps and tokens

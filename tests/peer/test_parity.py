@@ -120,7 +120,7 @@ TRAINED = {
     "tacotron": {"train.guided_attention": 0},
     "glow-tts": {"train.flat_start_steps": 0},
     "glow-tts-relative": {"train.flat_start_steps": 0},
-    "mb-melgan": {"train.discriminator_start": 0, "train.feature_weight": 25, "train.sub_band_weight": 0.5},
+    "mb-melgan": {"train.discriminator_start": 0, "train.feature_weight": 108, "train.sub_band_weight": 0.5},
 }
 HARD_TEXTS = [
     "The FBI came (late) — again. Well - it's a well-known fact; really: yes… [sic] <b> “no” «so» ¿qué? a_b",

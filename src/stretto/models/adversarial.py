@@ -4,21 +4,18 @@ A discriminator gives a list of features for each of its sub-discriminators; the
 """
 
 from collections.abc import Iterable
+from itertools import chain
 
 import torch
 from torch import Tensor
 
 from stretto.ops.common.mixed_precision import widened
+from stretto.ops.feature_loss.module import FeatureLoss
 from stretto.training.recipe import Part, Terms
 
 
 def _mean(losses: Iterable[Tensor]) -> Tensor:
     return torch.stack(list(losses)).mean()
-
-
-def _distance(ours: Tensor, theirs: Tensor) -> Tensor:
-    """Summed in fp32, without an fp32 copy of half-precision features."""
-    return (ours - theirs).abs().mean(dtype=torch.promote_types(ours.dtype, torch.float32))
 
 
 def discriminator_terms(discriminator: Part, made: Tensor, real: Tensor) -> Terms:
@@ -30,7 +27,9 @@ def discriminator_terms(discriminator: Part, made: Tensor, real: Tensor) -> Term
     }
 
 
-def generator_terms(discriminator: Part, made: Tensor, real: Tensor, weight: float, feature_weight: float) -> Terms:
+def generator_terms(
+    discriminator: Part, made: Tensor, real: Tensor, weight: float, feature_weight: float, feature_loss: FeatureLoss
+) -> Terms:
     # Frozen, so that the generator's update forms no gradients of the discriminator's weights.
     discriminator.module.requires_grad_(False)
     try:
@@ -41,6 +40,5 @@ def generator_terms(discriminator: Part, made: Tensor, real: Tensor, weight: flo
         discriminator.module.requires_grad_(True)
     terms = {"adversarial": weight * _mean((widened(features[-1]) - 1).square().mean() for features in ours)}
     if theirs:
-        pairs = (pair for scale in zip(ours, theirs, strict=True) for pair in zip(*scale, strict=True))
-        terms["features"] = feature_weight * _mean(_distance(*pair) for pair in pairs)
+        terms["features"] = feature_weight * feature_loss([*chain(*ours)], [*chain(*theirs)])
     return terms

@@ -20,7 +20,13 @@ log = logging.getLogger(__name__)
 
 
 # How runs behaved before these settings existed. A stored config that lacks them goes on so.
-_AS_RELEASED = {"train.min_validate_seconds": 0, "train.min_save_seconds": 0, "data.hold_out_long_clips": True}
+_AS_RELEASED = {
+    "train.min_validate_seconds": 0,
+    "train.min_save_seconds": 0,
+    "data.hold_out_long_clips": True,
+    "train.optimizer.muon_rounds": 5,
+    "train.optimizer.muon_rows": 0,
+}
 _PACES = {"train.validate_every": "train.min_validate_seconds", "train.save_every": "train.min_save_seconds"}
 
 

@@ -7,11 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from stretto.ops.common.mixed_precision import tf32
+from stretto.training.settings import OptimizerSettings
 
 _MOMENTUM = 0.95
 _MIN_SIDE = 16
-# The quintic Newton-Schulz iteration's published coefficients.
-_ROUNDS, _COEFFICIENTS = 5, (3.4445, -4.7750, 2.0315)
+_COEFFICIENTS = {
+    5: [(3.4445, -4.7750, 2.0315)] * 5,  # the quintic Newton-Schulz iteration's published ones
+    # Each is the minimax quintic for what the last leaves. They take singular values from 0.01 to 1 into 0.72 to 1.28.
+    3: [(7.9424, -22.2873, 15.8239), (3.6316, -2.6919, 0.5248), (2.672, -1.9698, 0.445)],
+}
 # An Adam update's usual root mean square, so that one learning rate suits both (Liu et al., 2025).
 _UPDATE_RMS = 0.2
 
@@ -27,18 +31,23 @@ def matrices_of(module: nn.Module) -> set[Tensor]:
     }
 
 
-def orthogonalise(matrices: Tensor) -> Tensor:
+def orthogonalise(matrices: Tensor, rounds: int) -> Tensor:
     """(count, rows, columns)."""
     if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalise(matrices.mT).mT
-    a, b, c = _COEFFICIENTS
+        return orthogonalise(matrices.mT, rounds).mT
     x = matrices / torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).clamp(min=1e-12)
+
+    def polynomial_of(gram: Tensor, a: float, b: float, c: float) -> Tensor:
+        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        polynomial.diagonal(dim1=1, dim2=2).add_(a)
+        return polynomial
+
     # Each round multiplies x by a polynomial of x @ x.T, so the rounds can run on that smaller square alone.
-    gram, identity = x @ x.mT, torch.eye(x.shape[1], dtype=x.dtype, device=x.device)
-    total = polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c).add_(identity, alpha=a)
-    for _ in range(_ROUNDS - 1):
+    gram, (first, *later) = x @ x.mT, _COEFFICIENTS[rounds]
+    total = polynomial = polynomial_of(gram, *first)
+    for coefficients in later:
         gram = polynomial @ gram @ polynomial
-        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c).add_(identity, alpha=a)
+        polynomial = polynomial_of(gram, *coefficients)
         total = polynomial @ total
     return total @ x
 
@@ -48,7 +57,7 @@ def muon_update(
     gradients: Sequence[Tensor],
     momenta: Sequence[Tensor],
     rate: Tensor,
-    weight_decay: float,
+    settings: OptimizerSettings,
     divisor: Tensor,
     finite: Tensor,
 ) -> None:
@@ -58,13 +67,16 @@ def muon_update(
         gradient = torch.where(finite, gradient / divisor, momentum)
         momentum.lerp_(gradient, 1 - _MOMENTUM)
         nesterov = gradient.lerp_(momentum, _MOMENTUM).flatten(1)
-        by_shape[nesterov.shape].append((parameter, nesterov))
+        rows = settings.muon_rows
+        in_blocks = 0 < rows < min(nesterov.shape) and len(nesterov) % rows == 0
+        blocks = nesterov.unflatten(0, (-1, rows)) if in_blocks else nesterov[None]
+        by_shape[blocks.shape[1:]].append((parameter, blocks))
     step = finite * rate
-    decay = 1 - step * weight_decay
+    decay = 1 - step * settings.weight_decay
     for shape, group in by_shape.items():
         with tf32(False):  # its rounding would give the Gram matrix negative eigenvalues, which the rounds blow up
-            updates = orthogonalise(torch.stack([nesterov for _, nesterov in group]))
-        for (parameter, _), update in zip(group, updates, strict=True):
+            updates = orthogonalise(torch.cat([blocks for _, blocks in group]), settings.muon_rounds)
+        for (parameter, _), update in zip(group, updates.split([len(blocks) for _, blocks in group]), strict=True):
             parameter.mul_(decay).addcmul_(
                 update.reshape(parameter.shape), step, value=-_UPDATE_RMS * max(shape) ** 0.5
             )

@@ -78,7 +78,7 @@ class Optimizer:
             [gradients[name] for name in self._muon],
             [self.state[f"{name}/first_moment"] for name in self._muon],
             rate,
-            settings.weight_decay,
+            settings,
             divisor,
             finite,
         )

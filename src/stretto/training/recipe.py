@@ -13,7 +13,7 @@ from stretto.audio.settings import AudioSettings
 from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.data.dataset import Needs
 from stretto.models.base import Model
-from stretto.ops.common.tuned import Tunable, set_kernels, set_tuned
+from stretto.ops.common.tuned import Tunable, TunedModule, set_kernels, set_tuned
 from stretto.runs.checkpoints import Checkpoint, weights_prefix
 from stretto.text.symbols import Vocabulary
 from stretto.training.schedule import Position
@@ -78,6 +78,11 @@ class Recipe(ABC):
     def tunables(self, clips: int) -> dict[str, list[Tunable]]:
         """Each part's operations that have several implementations, as they would run on this many clips."""
         return {}
+
+    def kernel_tunables(self, clips: int) -> list[tuple[str, Tunable]]:
+        """Those that matter only on a path with kernels, each with its part's name."""
+        modules = [(name, module) for name, part in self.parts.items() for module in part.module.modules()]
+        return [(name, each) for name, m in modules if isinstance(m, TunedModule) for each in m.kernel_tunables(clips)]
 
     def phase(self, position: Position) -> int:
         """A number for everything but the batch's shape that changes which operations a step runs."""

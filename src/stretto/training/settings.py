@@ -14,6 +14,8 @@ class OptimizerSettings(Settings):
     kind: Literal["adam", "adamw", "radam", "muon"] = Field(
         "adam", description="Muon takes the weight matrices, and leaves the rest to AdamW."
     )
+    muon_rounds: Literal[3, 5] = Field(5, description="Muon's iterations. Three are cheaper, and a little less exact.")
+    muon_rows: NonNegativeInt = Field(0, description="Muon takes a large matrix in blocks of this many rows; 0 is off.")
     lr: float = Field(1e-3, gt=0, description="The learning rate at its peak.")
     betas: tuple[Beta, Beta] = Field((0.9, 0.999), description="Decay of the gradient's first and second moments.")
     eps: float = Field(1e-6, gt=0, description="Added to the root of the second moment.")
@@ -52,6 +54,9 @@ class TrainSettings(Settings):
     batch_size: NonNegativeInt = Field(0, description="Clips in a device's batch; 0 fills `frame_budget` instead.")
     frame_budget: NonNegativeInt = Field(
         16000, description="Frames in a device's batch, padding included. On a GPU, 0 is the most that fit."
+    )
+    batch_scale: int = Field(
+        1, ge=0, le=64, description="Multiplies the batch, and the rates by its square root; 0 suits it to the GPU."
     )
     accumulate: int = Field(1, ge=1, le=1024, description="Batches in each optimiser step.")
     seed: int = Field(0, ge=0, lt=2**63, description="Decides the first weights, the batch order and dropout.")

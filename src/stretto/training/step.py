@@ -54,6 +54,7 @@ class Execution:
     path: StepPath = FUSED
     precisions: Mapping[str, torch.dtype] = field(default_factory=dict)  # of the parts; fp32 if left out
     implementations: Sequence[str] = ()  # for each of the recipe's tunable operations, in order; or the defaults
+    kernel_forms: Sequence[str] = ()  # the same for its choices among kernels
     recorder: Callable[[], Recorder] = CudaRecorder
 
 
@@ -109,6 +110,9 @@ class Stepper:
         if execution.implementations:
             for tunable, name in zip(chain(*recipe.tunables(1).values()), execution.implementations, strict=True):
                 tunable.adopt(name)
+        if execution.kernel_forms:
+            for (_, tunable), name in zip(recipe.kernel_tunables(1), execution.kernel_forms, strict=True):
+                tunable.adopt(name)
         # One part's gradient may pass through another, so all are scaled if any is in fp16.
         scaled = any(part.precision == torch.float16 for part in recipe.parts.values())
         self.optimizers = {name: Optimizer(part, scaled) for name, part in recipe.parts.items()}
@@ -116,14 +120,15 @@ class Stepper:
         self._buffers: dict[str, GradientBuffer] = {}
         self._scalars = DeviceScalars(self.optimizers["model"].parameters[0])
         self.graphs = Graphs(execution.recorder(), self.dry_run) if execution.path.graphs else None
-        self.stopwatch = Stopwatch(device)
+        self.stopwatch, self.batch_scale = Stopwatch(device), settings.batch_scale or 1
 
     def set_training(self, training: bool) -> None:
         for part in self.recipe.parts.values():
             part.module.train(training)
 
     def rates(self, position: Position) -> dict[str, float]:
-        return {name: learning_rate(part.optimizer, position) for name, part in self.recipe.parts.items()}
+        factor = self.batch_scale**0.5  # keeps the noise in Adam's updates as it was (Malladi et al., 2022)
+        return {name: factor * learning_rate(part.optimizer, position) for name, part in self.recipe.parts.items()}
 
     def step(self, batches: Sequence[Batch], position: Position) -> StepResult:
         """Accumulate over `batches` and the ranks, as if they were one. Parts are updated as the last batch yields."""

@@ -12,46 +12,8 @@ from stretto.ops.common.dropout import Dropout
 from stretto.ops.common.mixed_precision import lowered, widened
 from stretto.ops.conv.module import SequenceConv
 from stretto.ops.dense.module import Dense
-
-
-def _layer_norm(channels: int) -> nn.LayerNorm:
-    return nn.LayerNorm(channels, eps=1e-4)
-
-
-class RelativeAttention(nn.Module):
-    """Self-attention with learnt keys and values for each nearby offset (Shaw et al., 2018), shared by the heads."""
-
-    def __init__(self, size: int, heads: int, window: int, dropout: float) -> None:
-        super().__init__()
-        self.heads, self.window = heads, window
-        self.query, self.value, self.output = Dense(size, size), Dense(size, size), Dense(size, size)
-        self.key = Dense(size, size, bias=False)  # the softmax would cancel a bias
-        for layer in (self.query, self.key, self.value):
-            nn.init.xavier_uniform_(layer.weight)
-        if window:
-            shape, deviation = (2 * window + 1, size // heads), (size // heads) ** -0.5
-            self.offset_keys = nn.Parameter(torch.randn(shape) * deviation)
-            self.offset_values = nn.Parameter(torch.randn(shape) * deviation)
-        self.dropout = Dropout(dropout)
-
-    def forward(self, x: Tensor, real: Tensor) -> Tensor:
-        (batch, tokens, _), x = x.shape, lowered(x)
-        query, key, value = (
-            layer(x).unflatten(2, (self.heads, -1)).transpose(1, 2) for layer in (self.query, self.key, self.value)
-        )
-        query = query * query.shape[3] ** -0.5
-        scores = query @ key.mT  # (batch, heads, tokens, tokens)
-        if self.window:
-            offsets = torch.arange(-self.window, self.window + 1, device=x.device)
-            wanted = torch.arange(tokens, device=x.device)[:, None] + offsets  # (tokens, offsets)
-            neighbours = wanted.clamp(0, tokens - 1)
-            exists, neighbours = neighbours == wanted, neighbours.expand(batch, self.heads, -1, -1)
-            scores = scores.scatter_add(3, neighbours, query @ self.offset_keys.T * exists)
-        weights = self.dropout(lowered(torch.softmax(widened(scores) + real.mT[:, None].log(), 3)))
-        mixed = weights @ value
-        if self.window:
-            mixed = mixed + (weights.gather(3, neighbours) * exists) @ self.offset_values
-        return self.output(mixed.transpose(1, 2).flatten(2))
+from stretto.ops.layer_norm.module import MaskedLayerNorm
+from stretto.ops.relative_attention.module import RelativeAttention
 
 
 class TransformerLayer(nn.Module):
@@ -60,26 +22,28 @@ class TransformerLayer(nn.Module):
         size, inner, kernel = settings.encoder_size, settings.feed_forward_size, settings.feed_forward_kernel
         self.attention = RelativeAttention(size, settings.heads, settings.relative_window, settings.encoder_dropout)
         self.widen, self.narrow = SequenceConv(size, inner, kernel), SequenceConv(inner, size, kernel)
-        self.attention_norm, self.feed_forward_norm = _layer_norm(size), _layer_norm(size)
+        self.attention_norm, self.feed_forward_norm = (
+            MaskedLayerNorm(size, "residual", settings.encoder_dropout) for _ in range(2)
+        )
         self.dropout = Dropout(settings.encoder_dropout)
 
     def forward(self, x: Tensor, real: Tensor) -> Tensor:
-        x = self.attention_norm(x + self.dropout(self.attention(x, real))) * real
+        x = self.attention_norm(self.attention(x, real), real, x)
         inner = self.dropout(torch.relu(self.widen(x) * lowered(real)))
-        return self.feed_forward_norm(x + self.dropout(self.narrow(inner))) * real
+        return self.feed_forward_norm(self.narrow(inner), real, x)
 
 
 class ConvPrenet(nn.Module):
     def __init__(self, size: int, dropout: float) -> None:
         super().__init__()
         self.convs = nn.ModuleList(SequenceConv(size, size, 5) for _ in range(3))
-        self.norms = nn.ModuleList(_layer_norm(size) for _ in range(3))
-        self.dropout, self.output = Dropout(dropout), zeroed(Dense(size, size))
+        self.norms = nn.ModuleList(MaskedLayerNorm(size, "relu after", dropout) for _ in range(3))
+        self.output = zeroed(Dense(size, size))
 
     def forward(self, x: Tensor, real: Tensor) -> Tensor:
         residual = x
         for conv, norm in zip(self.convs, self.norms, strict=True):
-            residual = self.dropout(torch.relu(lowered(norm(widened(conv(residual))) * real)))
+            residual = norm(conv(residual), real)
         return (x + self.output(residual)) * real
 
 
@@ -87,8 +51,8 @@ class DurationPredictor(nn.Module):
     def __init__(self, inputs: int, size: int, dropout: float, has_speakers: bool) -> None:
         super().__init__()
         self.convs = nn.ModuleList([SequenceConv(inputs, size, 3), SequenceConv(size, size, 3)])
-        self.norms = nn.ModuleList(_layer_norm(size) for _ in range(2))
-        self.dropout, self.output = Dropout(dropout), Dense(size, 1)
+        self.norms = nn.ModuleList(MaskedLayerNorm(size, "relu before", dropout) for _ in range(2))
+        self.output = Dense(size, 1)
         self.speaker = zeroed(SequenceConv(inputs, size, 3, bias=False)) if has_speakers else None
 
     def forward(self, x: Tensor, real: Tensor, speaker: Tensor | None) -> Tensor:
@@ -97,7 +61,7 @@ class DurationPredictor(nn.Module):
             x = conv(x)
             if self.speaker is not None and speaker is not None and conv is self.convs[0]:
                 x = x + self.speaker(lowered(speaker * real))
-            x = self.dropout(lowered(norm(torch.relu(widened(x))) * real))
+            x = norm(x, real)
         return (self.output(x) * real).squeeze(2)
 
 

@@ -8,71 +8,35 @@ import torch
 from torch import Tensor, nn
 
 from stretto.models.glow_tts.settings import GlowTtsSettings
-from stretto.models.layers import zeroed
-from stretto.ops.common.mixed_precision import lowered, widened
-from stretto.ops.conv.module import WinogradConv
-from stretto.ops.dense.module import Dense
+from stretto.ops.coupling.module import Coupling, CouplingOptions
 from stretto.ops.flow_mixing.module import FlowMixing
-from stretto.ops.gate.module import Gate
-from stretto.ops.weight_norm.module import weight_norm
-
-
-class Coupling(nn.Module):
-    """A WaveNet over the first half of the channels gives a shift and a log scale for the second."""
-
-    def __init__(self, settings: GlowTtsSettings, channels: int) -> None:
-        super().__init__()
-        size, layers = settings.flow_size, settings.flow_layers
-        self.sigmoid_scale = settings.sigmoid_scale
-        self.start = weight_norm(Dense(channels // 2, size))
-        self.convs = nn.ModuleList(
-            weight_norm(WinogradConv(size, 2 * size, settings.flow_kernel, dilation=settings.flow_dilation**depth))
-            for depth in range(layers)
-        )
-        self.gate = Gate(settings.flow_dropout)
-        # Each gives a residual and a skip, but for the last, whose residual nothing would read.
-        self.branches = nn.ModuleList(weight_norm(Dense(size, 2 * size)) for _ in range(layers - 1))
-        self.last_skip = weight_norm(Dense(size, size))
-        self.end = zeroed(Dense(size, channels))
-        self.speaker = zeroed(Dense(settings.encoder_size, layers * 2 * size)) if settings.speakers else None
-
-    def forward(self, first_half: Tensor, real: Tensor, speaker: Tensor | None) -> tuple[Tensor, Tensor]:
-        inner_real = lowered(real)
-        offsets = None if self.speaker is None else self.speaker(speaker).chunk(len(self.convs), 2)
-
-        def gated(x: Tensor, depth: int) -> Tensor:
-            x = self.convs[depth](x)
-            return self.gate(x if offsets is None else x + offsets[depth])
-
-        x, skips = self.start(first_half) * inner_real, []
-        for depth, branch in enumerate(self.branches):
-            residual, skip = branch(gated(x, depth)).chunk(2, 2)
-            x = torch.addcmul(x, residual, inner_real)
-            skips.append(skip)
-        shift, log_scale = widened(self.end(sum(skips, self.last_skip(gated(x, -1))))).chunk(2, 2)
-        if self.sigmoid_scale:
-            log_scale = torch.log(1e-6 + torch.sigmoid(log_scale + 2))
-        return shift, log_scale * real
+from stretto.ops.weight_norm.module import WeightsAtOnce
 
 
 class FlowBlock(nn.Module):
     def __init__(self, settings: GlowTtsSettings, channels: int) -> None:
         super().__init__()
         self.mixing = FlowMixing(channels, settings.mixing_group)
-        self.coupling = Coupling(settings, channels)
+        options = CouplingOptions(
+            channels=channels,
+            size=settings.flow_size,
+            layers=settings.flow_layers,
+            kernel=settings.flow_kernel,
+            dilation=settings.flow_dilation,
+            dropout=settings.flow_dropout,
+            sigmoid_scale=settings.sigmoid_scale,
+            speaker_size=settings.encoder_size if settings.speakers else 0,
+        )
+        self.coupling = Coupling(options)
 
-    def forward(self, x: Tensor, real: Tensor, speaker: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """The mapped x, and the log-determinant summed over the batch."""
+    def forward(self, x: Tensor, real: Tensor, speaker: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """The mapped x, the mixing's log-determinant for one position, and the coupling's for the whole batch."""
         x, per_position = self.mixing(x)
-        first, second = x.chunk(2, 2)
-        shift, log_scale = self.coupling(first, real, speaker)
-        x = torch.cat([first, torch.addcmul(shift, second, log_scale.exp())], 2)
-        return x, per_position * real.sum() + log_scale.sum()
+        x, coupled = self.coupling(x, real, speaker)
+        return x, per_position, coupled
 
     def inverse(self, z: Tensor, real: Tensor, speaker: Tensor | None = None) -> Tensor:
-        first, second = z.chunk(2, 2)
-        shift, log_scale = self.coupling(first, real, speaker)
-        return self.mixing.inverse(torch.cat([first, (second - shift) * torch.exp(-log_scale)], 2))
+        return self.mixing.inverse(self.coupling.inverse(z, real, speaker))
 
 
 class Flow(nn.Module):
@@ -81,6 +45,7 @@ class Flow(nn.Module):
     def __init__(self, settings: GlowTtsSettings, bands: int) -> None:
         super().__init__()
         self.squeeze = settings.squeeze
+        self.weights_at_once = WeightsAtOnce()
         self.blocks = nn.ModuleList(FlowBlock(settings, bands * self.squeeze) for _ in range(settings.flow_blocks))
 
     def _squeezed(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -89,11 +54,13 @@ class Flow(nn.Module):
 
     def forward(self, mels: Tensor, mask: Tensor, speaker: Tensor | None = None) -> tuple[Tensor, Tensor]:
         x, real = self._squeezed(mels, mask)
-        total = x.new_zeros(())
-        for block in self.blocks:
-            x, log_determinant = block(x, real, speaker)
-            total = total + log_determinant
-        return x.view(mels.shape), total
+        terms: list[Tensor] = []
+        with self.weights_at_once.of(self.blocks):
+            for block in self.blocks:
+                x, *log_determinants = block(x, real, speaker)
+                terms += log_determinants
+        per_position, coupled = torch.stack(terms).view(-1, 2).sum(0)
+        return x.view(mels.shape), per_position * real.sum() + coupled
 
     def inverse(self, latents: Tensor, mask: Tensor, speaker: Tensor | None = None) -> Tensor:
         z, real = self._squeezed(latents, mask)
@@ -109,4 +76,4 @@ class Flow(nn.Module):
         for block in self.blocks:
             assert isinstance(block, FlowBlock)
             block.mixing.fit(x[real.squeeze(2) > 0])
-            x, _ = block(x, real, speaker)
+            x, *_ = block(x, real, speaker)

@@ -16,6 +16,7 @@ from stretto.models.scaler import FeatureScaler
 from stretto.ops.alignment_search.module import AlignmentSearch
 from stretto.ops.common.mixed_precision import in_fp32, tf32
 from stretto.ops.common.ragged import length_mask
+from stretto.ops.weight_norm.module import WeightsAtOnce
 from stretto.text.symbols import Vocabulary
 
 
@@ -53,6 +54,7 @@ class GlowTts(Model):
         self.flow = Flow(settings, audio.mel_bands)
         self.symbol_means = SymbolMeans(symbols, audio.mel_bands)
         self.search = AlignmentSearch()
+        self.weights_at_once = WeightsAtOnce()
         self.speakers = nn.Embedding(len(settings.speakers), settings.encoder_size) if settings.speakers else None
         if self.speakers is not None:
             nn.init.uniform_(self.speakers.weight, -0.1, 0.1)
@@ -86,7 +88,8 @@ class GlowTts(Model):
         bands, mask = mels.shape[2], length_mask(frame_counts, mels.shape[1])
         real_tokens = length_mask(token_counts, tokens.shape[1])[..., None].to(mels.dtype)
         speaker = self.speaker(speakers)
-        mean, log_deviation, log_durations = self.encoder(tokens, real_tokens, speaker)
+        with self.weights_at_once.of([self.encoder], biases_of=nn.Module):
+            mean, log_deviation, log_durations = self.encoder(tokens, real_tokens, speaker)
         latents, log_determinant = self.flow(mels, mask, speaker)
         with torch.no_grad(), tf32(False):
             if (

@@ -53,6 +53,8 @@ class GlowTtsRecipe(Recipe):
             "train.steps": 10_000,
             "train.frame_budget": 3000,
             "train.optimizer.kind": "muon",
+            "train.optimizer.muon_rounds": 3,
+            "train.optimizer.muon_rows": 64,
             "train.optimizer.lr": 3e-3,
             "train.optimizer.betas": (0.9, 0.98),
             "train.optimizer.weight_decay": 0.05,

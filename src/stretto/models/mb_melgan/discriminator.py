@@ -9,8 +9,10 @@ from stretto.models.mb_melgan.model import SLOPE, with_weight_norm
 from stretto.models.mb_melgan.settings import GROUP_WIDTH, MbMelGanSettings
 from stretto.ops.common.tuned import Tunable
 from stretto.ops.conv.module import SequenceConv, WinogradConv
+from stretto.ops.feature_loss.module import FeatureLoss
 from stretto.ops.grouped_conv.module import GroupedConv, grouped_tunable
 from stretto.ops.leaky_relu.module import Leaky
+from stretto.ops.weight_norm.module import WeightsAtOnce
 
 FIRST_KERNEL = 15
 
@@ -32,7 +34,7 @@ class ScaleDiscriminator(nn.Module):
         """Each layer's features for (batch, 1, samples); the last are the scores."""
         x, features = F.pad(samples, (FIRST_KERNEL // 2,) * 2, "reflect").mT, []
         for layer in self.layers:
-            x = self.activation(layer(x))
+            x = self.activation.after(layer, x)
             features.append(x)
         return [*features, self.score(x)]
 
@@ -42,16 +44,18 @@ class Discriminator(nn.Module):
         super().__init__()
         self._scales = [ScaleDiscriminator(settings) for _ in range(settings.discriminator_scales)]
         self.scales = nn.ModuleList(self._scales)
+        self.weights_at_once, self.feature_loss = WeightsAtOnce(), FeatureLoss()
         if settings.weight_norm:
             with_weight_norm(self)
 
     def forward(self, samples: Tensor) -> list[list[Tensor]]:
         """The features of each scale, for (batch, samples)."""
         x = samples[:, None]
-        features = [self._scales[0](x)]
-        for scale in self._scales[1:]:
-            x = F.avg_pool1d(x, 4, 2, padding=2, count_include_pad=False)
-            features.append(scale(x))
+        with self.weights_at_once.of(self._scales):
+            features = [self._scales[0](x)]
+            for scale in self._scales[1:]:
+                x = F.avg_pool1d(x, 4, 2, padding=2, count_include_pad=False)
+                features.append(scale(x))
         return features
 
     def tunables(self, batch: int, samples: int) -> list[Tunable]:

@@ -14,7 +14,7 @@ from stretto.ops.common.mixed_precision import lowered, no_autocast, tf32, widen
 from stretto.ops.conv.module import SequenceConv, Upsample
 from stretto.ops.dense.module import Dense
 from stretto.ops.leaky_relu.module import Leaky, LeakyReflect
-from stretto.ops.weight_norm.module import weight_norm
+from stretto.ops.weight_norm.module import WeightsAtOnce, weight_norm
 from stretto.text.symbols import Vocabulary
 
 SLOPE = 0.2
@@ -36,7 +36,7 @@ class ResidualLayer(nn.Module):
         self.shortcut = Dense(channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.shortcut(x) + self.mix(self.activation(self.dilated(self.pad(x))))
+        return self.shortcut(x) + self.mix(self.activation.after(self.dilated, self.pad(x)))
 
 
 class MbMelGan(Model):
@@ -61,6 +61,7 @@ class MbMelGan(Model):
         if settings.weight_norm:
             with_weight_norm(self.layers)
         self.pqmf = Pqmf(settings.sub_bands)
+        self.weights_at_once = WeightsAtOnce()
 
     @staticmethod
     def recipe_type() -> Any:
@@ -72,8 +73,9 @@ class MbMelGan(Model):
         """(batch, frames, mel bands) -> sub-bands (batch, bands, frames * hop / bands)."""
         *body, last = self.layers
         x = lowered(self.scaler(log_mels))
-        for layer in body:
-            x = layer(x)
+        with self.weights_at_once.of(body, biases_of=Dense):
+            for layer in body:
+                x = layer(x)
         with no_autocast(x), tf32(False):  # bf16 would leave the audio 8 bits, and TF32 11
             return torch.tanh(last(widened(x))).mT
 

@@ -151,7 +151,8 @@ class MbMelGanRecipe(Recipe):
             "sub_band": settings.sub_band_weight * self.sub_band_loss(*rows),
         }
         if phase:
-            terms |= generator_terms(judge, made, real, settings.adversarial_weight, settings.feature_weight)
+            weights = settings.adversarial_weight, settings.feature_weight
+            terms |= generator_terms(judge, made, real, *weights, self.discriminator.feature_loss)
         yield "model", terms
 
     def score(self, losses: Mapping[str, float]) -> float:

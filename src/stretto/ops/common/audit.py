@@ -17,6 +17,7 @@ _HOST_READ, _HOST_MADE, _SHAPE, _WAITS = "host read", "host-made tensor", "data-
 
 # Operations that run no kernel.
 _FREE = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided", "_unsafe_view", "lift_fresh"}
+_FREE |= {"promote_types"}
 _HAZARDS = {
     **dict.fromkeys(["_local_scalar_dense", "equal", "is_nonzero", "allclose"], _HOST_READ),
     **dict.fromkeys(["_pack_padded_sequence", "_pad_packed_sequence"], _HOST_READ),

@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+
+from stretto.ops.common.tuned import TunedModule
 
 
 def draw_keep(
@@ -35,10 +37,13 @@ def apply_keep(x: Tensor, keep: Tensor | None, rate: float) -> Tensor:
     return x if scale is None else x * scale
 
 
-class Dropout(nn.Module):
+class Dropout(TunedModule):
     def __init__(self, rate: float) -> None:
         super().__init__()
         self.rate = rate
 
     def forward(self, x: Tensor) -> Tensor:
-        return apply_keep(x, draw_keep(x.shape, self.rate if self.training else 0.0, x.device), self.rate)
+        keep = draw_keep(x.shape, self.rate if self.training else 0.0, x.device)
+        if self.on_kernels and keep is not None:  # on a GPU, this masks and scales in one launch
+            return torch.ops.aten.native_dropout_backward(x, keep, 1 / (1 - self.rate))
+        return apply_keep(x, keep, self.rate)

@@ -17,6 +17,8 @@ from torch import Tensor
 
 from stretto.ops.common.audit import one_launch
 
+_INTERPRETED = tl.constexpr(bool(triton.knobs.runtime.interpret))
+
 
 def _start(kernel: Any, grid: tuple[int, ...], arguments: tuple[Any, ...], constants: dict[str, Any]) -> None:
     if isinstance(kernel, triton.JITFunction) and not arguments[0].is_cuda:
@@ -55,6 +57,23 @@ def cdiv(size: int, each: int) -> int:
 def kernel_dtype(like: Tensor) -> Any:
     """The type that a kernel computes in."""
     return tl.float64 if like.dtype == torch.float64 else tl.float32
+
+
+def _has_tf32(like: Tensor) -> bool:
+    return like.is_cuda and like.dtype != torch.float64 and torch.cuda.get_device_capability(like.device) >= (8, 0)
+
+
+def dot_precision(like: Tensor) -> str:
+    """TF32, which has fp16's mantissa, wherever PyTorch's own products would be no more exact."""
+    allowed = like.element_size() == 2 or torch.backends.cuda.matmul.fp32_precision == "tf32"
+    return "tf32" if allowed and _has_tf32(like) else "ieee"
+
+
+@triton.jit
+def add_product(total, left, right, PRECISION: tl.constexpr):
+    if _INTERPRETED:  # which would multiply bf16's bits as integers
+        left, right = left.to(total.dtype), right.to(total.dtype)
+    return tl.dot(left, right, total, input_precision=PRECISION, out_dtype=total.dtype)
 
 
 @triton.jit

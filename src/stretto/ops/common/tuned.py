@@ -24,6 +24,10 @@ class TunedModule(nn.Module):
     def on_kernels(self) -> bool:
         return self.tuned and self.kernels
 
+    def kernel_tunables(self, clips: int) -> "list[Tunable]":
+        """Its choices among kernels, as they would run on this many clips."""
+        return []
+
     def on_cpu_forms(self, x: Tensor) -> bool:
         """Whether to use the forms that pay only on a CPU at full precision."""
         return self.tuned and not self.kernels and x.device.type == "cpu" and not autocasting(x)

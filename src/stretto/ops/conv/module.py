@@ -18,11 +18,12 @@ class SequenceConv(nn.Conv1d, TunedModule):
         self._margin = kernel // 2 * dilation if padded else 0
         self._surplus = dilation if padded and kernel % 2 == 0 else 0
 
-    def forward(self, input: Tensor) -> Tensor:
+    def forward(self, input: Tensor, biased: bool = True) -> Tensor:
+        bias = self.bias if biased else None
         if self.tuned:
-            output = convolve(input, self.weight, self.bias, self._margin, self.dilation[0], self.on_cpu_forms(input))
+            output = convolve(input, self.weight, bias, self._margin, self.dilation[0], self.on_cpu_forms(input))
         else:
-            output = F.conv1d(input.mT, self.weight, self.bias, 1, self._margin, self.dilation).mT
+            output = F.conv1d(input.mT, self.weight, bias, 1, self._margin, self.dilation).mT
         return output[:, self._surplus :] if self._surplus else output
 
 
@@ -46,7 +47,7 @@ class Upsample(nn.ConvTranspose1d, TunedModule):
 class WinogradConv(SequenceConv):
     """A `SequenceConv` that uses Winograd's form where that pays: length 5, wide, and on a CPU."""
 
-    def forward(self, input: Tensor) -> Tensor:
-        if self.on_cpu_forms(input) and winograd_pays(self, input):
+    def forward(self, input: Tensor, biased: bool = True) -> Tensor:
+        if biased and self.on_cpu_forms(input) and winograd_pays(self, input):
             return Winograd.apply(input, self.weight, self.bias)
-        return super().forward(input)
+        return super().forward(input, biased)

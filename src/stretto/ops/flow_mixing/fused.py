@@ -1,15 +1,11 @@
 """log |det| of a small matrix without `torch.linalg`, whose GPU solvers may wait for the host."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from stretto.ops.common.mixed_precision import own_backward
-
-# matrix -> its log-determinant and inverse
-Elimination = Callable[[Tensor], tuple[Tensor, Tensor]]
 
 
 def eliminate_on_device(matrix: Tensor) -> tuple[Tensor, Tensor]:
@@ -29,12 +25,12 @@ def eliminate_on_device(matrix: Tensor) -> tuple[Tensor, Tensor]:
 
 class LogDeterminant(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, matrix: Tensor, eliminate: Elimination) -> Tensor:
-        log_determinant, inverse = eliminate(matrix)
+    def forward(ctx: Any, matrix: Tensor) -> Tensor:
+        log_determinant, inverse = eliminate_on_device(matrix)
         ctx.save_for_backward(inverse)
         return log_determinant
 
     @staticmethod
     @own_backward
-    def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor, None]:
-        return ctx.saved_tensors[0].T * d_output, None
+    def backward(ctx: Any, d_output: Tensor) -> Tensor:
+        return ctx.saved_tensors[0].T * d_output

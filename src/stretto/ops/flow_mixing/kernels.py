@@ -56,7 +56,9 @@ def mixing_backward(
     log_scale,
     bias,
     matrix,
+    inverse,
     d_y,
+    d_log_determinant,
     d_x,
     shares,
     rows,
@@ -65,7 +67,11 @@ def mixing_backward(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ):
-    """`shares` (tiles, GROUP + 2, SIZE) is by channel: of each row of the matrix, then of log_scale and of the bias."""
+    """`shares` (tiles, GROUP + 2, SIZE) is by channel: of each row of the matrix, then of log_scale and of the bias.
+
+    The first tile's has the log-determinant's gradient too.
+    """
+    d_own = tl.load(d_log_determinant) * (tl.program_id(0) == 0)
     row, channel, member, first, live = _tile(rows, SIZE, GROUP, ROWS, COLUMNS)
     inside, share = channel < SIZE, shares + tl.program_id(0).to(tl.int64) * ((GROUP + 2) * SIZE) + channel
     scale = tl.exp(tl.load(log_scale + channel, inside))
@@ -74,8 +80,10 @@ def mixing_backward(
     for k in range(GROUP):
         d = tl.load(d_y + row + (first + k // (GROUP // 2) * (SIZE // 2) + k % (GROUP // 2)), live, other=0)
         d_u += tl.load(matrix + k * GROUP + member, inside) * d
-        tl.store(share + k * SIZE, tl.sum(d * u, 0)[None, :], inside)
-    tl.store(share + GROUP * SIZE, tl.sum(d_u * scaled, 0)[None, :], inside)
+        tl.store(
+            share + k * SIZE, tl.sum(d * u, 0)[None, :] + d_own * tl.load(inverse + member * GROUP + k, inside), inside
+        )
+    tl.store(share + GROUP * SIZE, tl.sum(d_u * scaled, 0)[None, :] + d_own, inside)
     tl.store(share + (GROUP + 1) * SIZE, tl.sum(d_u, 0)[None, :], inside)
     tl.store(d_x + row + channel, d_u * scale, live)
 
@@ -89,19 +97,22 @@ def _over_tiles(kernel: Any, x: Tensor, log_scale: Tensor, bias: Tensor, matrix:
 
 class KernelMixing(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, log_scale: Tensor, bias: Tensor, matrix: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, log_scale: Tensor, bias: Tensor, matrix: Tensor) -> tuple[Tensor, Tensor]:
         x, y = x.contiguous(), x.new_empty(x.shape)
         _over_tiles(mixing_forward, x, log_scale, bias, matrix, y)
-        ctx.save_for_backward(x, log_scale, bias, matrix)
-        return y
+        of_matrix, inverse = eliminate_on_kernels(matrix)
+        ctx.save_for_backward(x, log_scale, bias, matrix, inverse)
+        return y, log_scale.sum().add_(of_matrix, alpha=len(bias) // len(matrix))
 
     @staticmethod
     @own_backward
-    def backward(ctx: Any, d_y: Tensor) -> tuple[Tensor, ...]:
-        x, log_scale, bias, matrix = ctx.saved_tensors
+    def backward(ctx: Any, d_y: Tensor, d_log_determinant: Tensor) -> tuple[Tensor, ...]:
+        x, log_scale, bias, matrix, inverse = ctx.saved_tensors
         size, group = len(bias), len(matrix)
         d_x, shares = torch.empty_like(x), x.new_empty(cdiv(x.numel() // size, _ROWS), group + 2, size)
-        _over_tiles(mixing_backward, x, log_scale, bias, matrix, d_y.contiguous(), d_x, shares)
+        _over_tiles(
+            mixing_backward, x, log_scale, bias, matrix, inverse, d_y.contiguous(), d_log_determinant, d_x, shares
+        )
         sums = shares.sum(0)
         return d_x, sums[group], sums[group + 1], sums[:group].view(group, 2, -1, group // 2).sum(2).flatten(1)
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from stretto.ops.common.mixed_precision import in_fp32, tf32
 from stretto.ops.common.tuned import TunedModule
 from stretto.ops.dense.fused import dense
-from stretto.ops.flow_mixing.fused import LogDeterminant, eliminate_on_device
+from stretto.ops.flow_mixing.fused import LogDeterminant
 
 
 def _mix(x: Tensor, matrix: Tensor) -> Tensor:
@@ -33,24 +33,20 @@ class FlowMixing(TunedModule):
     @tf32(False)  # a rounded product would not have this determinant
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The mapped x (..., channels), and the log-determinant for one position."""
+        if self.on_kernels:
+            from stretto.ops.flow_mixing.kernels import KernelMixing
+
+            return KernelMixing.apply(x, self.log_scale, self.bias, self.matrix)
         groups = len(self.bias) // len(self.matrix)
         log_determinant = self.log_scale.sum() + groups * self._matrix_log_determinant()
         if not self.tuned:
             return _mix(x * self.log_scale.exp() + self.bias, self.matrix), log_determinant
-        if self.kernels:
-            from stretto.ops.flow_mixing.kernels import KernelMixing
-
-            return KernelMixing.apply(x, self.log_scale, self.bias, self.matrix), log_determinant
         weight = _mix(torch.diag(self.log_scale.exp()), self.matrix).T
         return dense(x, weight, _mix(self.bias, self.matrix)), log_determinant
 
     def _matrix_log_determinant(self) -> Tensor:
-        if self.on_kernels:
-            from stretto.ops.flow_mixing.kernels import eliminate_on_kernels
-
-            return LogDeterminant.apply(self.matrix, eliminate_on_kernels)
         if self.tuned and self.matrix.device.type != "cpu":
-            return LogDeterminant.apply(self.matrix, eliminate_on_device)
+            return LogDeterminant.apply(self.matrix)
         return torch.linalg.slogdet(self.matrix).logabsdet
 
     @in_fp32

@@ -1,4 +1,4 @@
-"""The gate on any path, with its reference."""
+"""The gate, with its reference. Its kernels are part of the coupling layer's."""
 
 import torch
 from torch import Tensor
@@ -16,10 +16,6 @@ class Gate(TunedModule):
     def forward(self, x: Tensor) -> Tensor:
         """(..., 2 * channels) -> (..., channels)."""
         keep = draw_keep(x.shape, self.dropout if self.training else 0.0, x.device)
-        if self.on_kernels:
-            from stretto.ops.gate.kernels import KernelGate
-
-            return KernelGate.apply(x, keep, self.dropout)
         if self.tuned:
             return FusedGate.apply(x, keep, self.dropout)
         value, gate = apply_keep(x, keep, self.dropout).chunk(2, -1)

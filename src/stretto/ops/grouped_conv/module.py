@@ -14,8 +14,9 @@ class GroupedConv(nn.Conv1d, TunedModule):
 
     form = next(iter(FORMS))
 
-    def forward(self, input: Tensor) -> Tensor:
-        return FORMS[self.form if self.tuned else "channels-first"](input, self.weight, self.bias, self.stride[0])
+    def forward(self, input: Tensor, biased: bool = True) -> Tensor:
+        form = FORMS[self.form if self.tuned else "channels-first"]
+        return form(input, self.weight, self.bias if biased else None, self.stride[0])
 
 
 def grouped_tunable(alike: list[GroupedConv], batch: int, length: int) -> Tunable:

@@ -1,5 +1,6 @@
 """A bidirectional LSTM or GRU whose outputs do not depend on padding. Its reference is PyTorch's own."""
 
+from functools import partial
 from typing import Literal
 
 import torch
@@ -8,16 +9,40 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from stretto.ops.common.mixed_precision import in_fp32, lowered
 from stretto.ops.common.ragged import RaggedSteps, length_mask
-from stretto.ops.common.tuned import TunedModule
+from stretto.ops.common.tuned import Tunable, TunedModule
 from stretto.ops.rnn.fused.gru import fused_gru
 from stretto.ops.rnn.fused.lstm import fused_lstm
 
+_FORMS = {"one kernel": True, "a library's product": False}
 
-class Bidirectional(TunedModule):
+
+class Recurrent(TunedModule):
+    """With kernels, a step's matrix product is either joined to its cell or left to a library, whichever is faster."""
+
+    joined = True
+    lstm: bool
+    cells: tuple[int, int]  # the groups and the size of its largest recurrence
+
+    def kernel_tunables(self, clips: int) -> list[Tunable]:
+        def trial(joined: bool) -> None:
+            from stretto.ops.rnn.kernels.recurrence import Cell, try_cells
+
+            try_cells(Cell(self.lstm, joined), next(self.parameters()).detach(), groups, clips, size)
+
+        def adopt(form: str) -> None:
+            self.joined = _FORMS[form]
+
+        groups, size = self.cells
+        name = f"{'LSTM' if self.lstm else 'GRU'} step of {groups} x {clips} x {size}"
+        return [Tunable(name, {form: partial(trial, joined) for form, joined in _FORMS.items()}, adopt)]
+
+
+class Bidirectional(Recurrent):
     def __init__(self, kind: Literal["lstm", "gru"], inputs: int, hidden: int) -> None:
         super().__init__()
         self.rnn = (nn.LSTM if kind == "lstm" else nn.GRU)(inputs, hidden, batch_first=True, bidirectional=True)
         self._fused = fused_lstm if kind == "lstm" else fused_gru
+        self.lstm, self.cells = kind == "lstm", (2, hidden)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         """(batch, length, inputs) -> (batch, length, 2 * hidden), zero at padding."""
@@ -32,7 +57,7 @@ class Bidirectional(TunedModule):
         if self.kernels:
             from stretto.ops.rnn.kernels.recurrence import run_bidirectional
 
-            return run_bidirectional(self.rnn, lowered(x), mirror) * real[..., None]
+            return run_bidirectional(self.rnn, lowered(x), mirror, self.joined) * real[..., None]
         mirror = (mirror + size * torch.arange(batch, device=x.device)[:, None]).flatten()
 
         def reverse(sequence: Tensor) -> Tensor:

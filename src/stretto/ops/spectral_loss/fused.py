@@ -28,18 +28,18 @@ class _Transform:
 
     def __init__(self, size: int, length: int, dtype: torch.dtype, device: torch.device, on_cpu: bool) -> None:
         self.size, self._basis = size, None
-        self._window = torch.hann_window(length, dtype=dtype, device=device)
+        self.window = torch.hann_window(length, dtype=dtype, device=device)
         if on_cpu and math.gcd(size, 210**16) < size:
             bins = torch.arange(size // 2 + 1, device=device)
             angle = (bins[:, None] * torch.arange(length, device=device)).double() * (2 * math.pi / size)
-            self._basis = torch.cat([angle.cos(), -angle.sin()]).to(dtype) * self._window
+            self._basis = torch.cat([angle.cos(), -angle.sin()]).to(dtype) * self.window
 
     def forward(self, frames: Tensor) -> Tensor:
         """The spectrum (count, bins), or its real parts beside its imaginary ones."""
         if self._basis is not None:
             return linear(frames.flatten(0, 1).contiguous(), self._basis)
         windowed = frames.new_zeros(*frames.shape[:2], self.size)
-        torch.mul(frames, self._window, out=windowed[..., : len(self._window)])
+        torch.mul(frames, self.window, out=windowed[..., : len(self.window)])
         return torch.fft.rfft(windowed.flatten(0, 1))
 
     def scale_(self, spectrum: Tensor, factor: Tensor) -> Tensor:
@@ -51,13 +51,13 @@ class _Transform:
     @cached_property
     def _adjoint_scale(self) -> Tensor:
         """The inverse FFT counts every bin twice but the two that have no mirror image."""
-        bins = torch.arange(self.size // 2 + 1, device=self._window.device)
-        return torch.where((bins == 0) | (2 * bins == self.size), 1.0, 0.5).to(self._window.dtype)
+        bins = torch.arange(self.size // 2 + 1, device=self.window.device)
+        return torch.where((bins == 0) | (2 * bins == self.size), 1.0, 0.5).to(self.window.dtype)
 
     def adjoint(self, spectrum: Tensor) -> Tensor:
         if self._basis is not None:
             return linear(spectrum, self._basis.T)
-        return torch.fft.irfft(spectrum, self.size, norm="forward")[:, : len(self._window)] * self._window
+        return torch.fft.irfft(spectrum, self.size, norm="forward")[:, : len(self.window)] * self.window
 
 
 _cached_transform = lru_cache(maxsize=32)(_Transform)
@@ -100,12 +100,15 @@ class _FusedLoss(torch.autograd.Function):
         transform = (_cached_transform if on_cpu else _Transform)(size, length, fake.dtype, fake.device, on_cpu)
         ours, theirs, wants_gradient = fake.unfold(1, length, hop), real.unfold(1, length, hop), ctx.needs_input_grad[0]
         if kernels:
-            from stretto.ops.spectral_loss.kernels import compare_spectra
+            from stretto.ops.spectral_loss.kernels import compare_spectra, overlap_add
 
             loss, d_spectrum = compare_spectra(transform.forward(ours), transform.forward(theirs), size, wants_gradient)
         else:
             loss, d_spectrum = _compare(transform, ours, theirs, wants_gradient)
-        if d_spectrum is not None:
+        if d_spectrum is not None and kernels:
+            d_frames = torch.fft.irfft(d_spectrum, size, norm="forward").unflatten(0, (len(fake), -1))
+            ctx.save_for_backward(overlap_add(d_frames, transform.window, hop, fake.shape[1]))
+        elif d_spectrum is not None:
             d_frames = transform.adjoint(d_spectrum).unflatten(0, (len(fake), -1))
             ctx.save_for_backward(_overlap_add(d_frames, hop, fake.shape[1]))
         return loss

@@ -61,3 +61,36 @@ def compare_spectra(fake: Tensor, real: Tensor, size: int, wants_gradient: bool)
     d_fake, both = torch.empty_like(fake), (distance * divisor).clamp(min=1e-30)
     launch(spectral_gradient, grid, fake, real, both, d_fake, count, FFT_SIZE=size, BLOCK=_BLOCK)
     return loss, torch.view_as_complex(d_fake)
+
+
+@triton.jit(do_not_specialize=["count", "samples"])
+def windowed_sum(
+    frames,
+    window,
+    signal,
+    count,
+    samples,
+    FFT_SIZE: tl.constexpr,
+    HOP: tl.constexpr,
+    LENGTH: tl.constexpr,
+    BLOCK: tl.constexpr,
+):
+    """A program for each block of samples and row, which gathers from the frames that cover them."""
+    row, index = tl.program_id(1).to(tl.int64), tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    total = tl.full([BLOCK], 0, signal.dtype.element_ty)
+    for back in range((LENGTH + HOP - 1) // HOP):
+        frame, tap = index // HOP - back, index % HOP + back * HOP
+        covers = (frame >= 0) & (frame < count) & (tap < LENGTH)
+        values = tl.load(frames + (row * count + frame) * FFT_SIZE + tap, covers, other=0)
+        total += values * tl.load(window + tap, covers, other=0)
+    tl.store(signal + row * samples + index, total, index < samples)
+
+
+def overlap_add(frames: Tensor, window: Tensor, hop: int, samples: int) -> Tensor:
+    """(rows, count, FFT size) -> (rows, samples), with each frame's start windowed."""
+    (rows, count, size), signal = frames.shape, frames.new_empty(len(frames), samples)
+    constants = {"FFT_SIZE": size, "HOP": hop, "LENGTH": len(window), "BLOCK": _BLOCK}
+    launch(
+        windowed_sum, (cdiv(samples, _BLOCK), rows), frames.contiguous(), window, signal, count, samples, **constants
+    )
+    return signal

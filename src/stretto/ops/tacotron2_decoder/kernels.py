@@ -11,12 +11,12 @@ from stretto.ops.tacotron2_decoder.reference import DecoderCell, KeepMasks
 
 
 def decode_on_kernels(
-    cell: DecoderCell, inputs: Tensor, memory: Tensor, token_counts: Tensor, keep: KeepMasks
+    cell: DecoderCell, inputs: Tensor, memory: Tensor, token_counts: Tensor, keep: KeepMasks, joined: bool
 ) -> DecoderOutput:
     options, keep = cell.options, KeepMasks(*map(time_major, keep))
-    first = Cell(True, options.dropout, keep.query, keep.attention_cell)
+    first = Cell(True, joined, options.dropout, keep.query, keep.attention_cell)
     state, alignments = attend(first, cell.attention_lstm, cell.attention, time_major(inputs), memory, token_counts)
-    hidden = run_rnn(Cell(True, options.dropout, keep.hidden), state, *cell.decoder_lstm.parameters())
+    hidden = run_rnn(Cell(True, joined, options.dropout, keep.hidden), state, *cell.decoder_lstm.parameters())
     # Two products read tensors that are kept anyway, where one would keep their concatenation too.
     on_hidden, on_context = cell.projection.weight.split([options.decoder_lstm_size, options.memory_size], 1)
     contexts = state.flatten(0, 1)[:, options.attention_lstm_size :]

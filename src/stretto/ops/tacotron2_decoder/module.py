@@ -5,15 +5,16 @@ from torch import Tensor
 from stretto.ops.common.decoding import DecoderOutput
 from stretto.ops.common.dropout import draw_keep
 from stretto.ops.common.ragged import RaggedSteps, length_mask
-from stretto.ops.common.tuned import TunedModule
+from stretto.ops.rnn.module import Recurrent
 from stretto.ops.tacotron2_decoder.fused import decode_fused
 from stretto.ops.tacotron2_decoder.reference import DecoderCell, DecoderOptions, KeepMasks, decode_reference
 
 
-class Decoder(TunedModule):
+class Decoder(Recurrent):
     def __init__(self, options: DecoderOptions) -> None:
         super().__init__()
         self.cell = DecoderCell(options)
+        self.lstm, self.cells = True, (1, options.decoder_lstm_size)
 
     def forward(self, inputs: Tensor, step_counts: Tensor, memory: Tensor, token_counts: Tensor) -> DecoderOutput:
         """Decode inputs (batch, steps, size) over memory (batch, tokens, size). Outputs past a row's end are zero."""
@@ -26,7 +27,7 @@ class Decoder(TunedModule):
         if self.on_kernels:
             from stretto.ops.tacotron2_decoder.kernels import decode_on_kernels
 
-            output = decode_on_kernels(self.cell, inputs, memory, token_counts, keep)
+            output = decode_on_kernels(self.cell, inputs, memory, token_counts, keep, self.joined)
         elif self.tuned:
             output = decode_fused(self.cell, inputs, memory, visible, keep, RaggedSteps(step_counts, steps))
         else:

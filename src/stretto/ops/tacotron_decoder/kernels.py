@@ -9,9 +9,9 @@ from stretto.ops.tacotron_decoder.reference import GruDecoderCell
 
 
 def decode_on_kernels(
-    cell: GruDecoderCell, inputs: Tensor, memory: Tensor, token_counts: Tensor, keep: Tensor | None
+    cell: GruDecoderCell, inputs: Tensor, memory: Tensor, token_counts: Tensor, keep: Tensor | None, joined: bool
 ) -> DecoderOutput:
-    gru_cell, inputs = Cell(lstm=False), time_major(inputs)
+    gru_cell, inputs = Cell(lstm=False, joined=joined), time_major(inputs)
     state, alignments = attend(gru_cell, cell.attention_gru, cell.attention, inputs, memory, token_counts)
     x = cell.join(state)
     for gru in cell.grus:

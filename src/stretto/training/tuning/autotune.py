@@ -3,11 +3,14 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 
 import torch
 
 from stretto.data.cache.locations import cache_path, read_index, write_index
 from stretto.ops.common.tuned import Tunable, cudnn_autotuning
+from stretto.training.cuda_graphs import Recorder
 from stretto.training.tuning.device import hardware, synchronise
 
 log = logging.getLogger(__name__)
@@ -29,6 +32,21 @@ def _time(tunable: Tunable, device: torch.device) -> dict[str, float]:
     # The first round warms up. Candidates take turns, so that a busy moment does not fall on one alone.
     rounds = [{name: _seconds(run, device) for name, run in tunable.trials.items()} for _ in range(1 + _TIMED_ROUNDS)]
     return {name: min(times[name] for times in rounds[1:]) for name in tunable.trials}
+
+
+def in_graphs(tunable: Tunable, recorder: Recorder) -> Tunable:
+    """Timed as it will train. Outside a graph, Python's time for each launch would hide the kernels' own."""
+
+    @cache
+    def replay_of(name: str) -> Callable[[], None]:
+        with recorder.warming_up():
+            tunable.trials[name]()
+        return recorder.record(tunable.trials[name])[0]
+
+    def replay(name: str) -> None:
+        replay_of(name)()
+
+    return replace(tunable, name=f"{tunable.name} in a graph", trials={n: partial(replay, n) for n in tunable.trials})
 
 
 def _key(tunable: Tunable, device: torch.device) -> str:

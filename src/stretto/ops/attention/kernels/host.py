@@ -12,7 +12,7 @@ from stretto.ops.attention.kernels.backward import (
 )
 from stretto.ops.attention.kernels.forward import attention_context, attention_energies
 from stretto.ops.attention.reference import AttentionOptions
-from stretto.ops.common.kernels import Launcher, block, cdiv, launch
+from stretto.ops.common.kernels import Launcher, block, cdiv, dot_precision, launch
 from stretto.ops.rnn.kernels.recurrence import CellsBackward, CellsForward
 
 _TILE = 1 << 13  # elements of the largest operand that a program holds
@@ -43,18 +43,8 @@ def padded_taps(options: AttentionOptions) -> int:
     return block(2 * options.location_kernel, 16, 512)
 
 
-def _has_tf32(like: Tensor) -> bool:
-    return like.is_cuda and like.dtype != torch.float64 and torch.cuda.get_device_capability(like.device) >= (8, 0)
-
-
-def _dot_precision(like: Tensor) -> str:
-    """TF32, which has fp16's mantissa, wherever PyTorch's own products would be no more exact."""
-    allowed = like.element_size() == 2 or torch.backends.cuda.matmul.fp32_precision == "tf32"
-    return "tf32" if allowed and _has_tf32(like) else "ieee"
-
-
 def _layer_constants(options: AttentionOptions, like: Tensor, most_units: int = 128) -> dict[str, Any]:
-    taps, precision = padded_taps(options), _dot_precision(like)
+    taps, precision = padded_taps(options), dot_precision(like)
     if precision == "ieee":  # without tensor cores, a product's operands all pass through registers
         most_units //= 4
     return {
@@ -122,7 +112,7 @@ class AttentionForward:
 
 
 class AttentionBackward:
-    """Reads each step's context gradient from `cells`, and adds the query's gradient to `cells.product`."""
+    """Reads each step's context gradient from `cells`, and has them add the query's gradient."""
 
     def __init__(
         self, options: AttentionOptions, given: Operands, tape: Tape, d_alignments: Tensor, cells: CellsBackward
@@ -139,9 +129,8 @@ class AttentionBackward:
         d_reached = zeros(rows, 2, tokens) if options.forward_attention else None
         self._d_energies = given.energy.new_empty(steps, rows, tokens)
         self._d_contexts = given.keys.new_empty(steps, rows, memory_size)
-        # With the weight repeated, the product also adds up the chunks' shares.
-        self._d_queries, self._weight = given.keys.new_empty(steps, rows, chunks * size), given.query.repeat(chunks, 1)
-        self._d_query_at, self._d_hidden = self._d_queries.unbind(), cells.product[0, :, :query_size]
+        self._d_queries = given.keys.new_empty(steps, rows, chunks * size)
+        cells.add_through(self._d_queries, given.query)
 
         inputs = (d_alignments.contiguous(), cells.d_state, cells.product, given.memory, d_windows, d_reached)
         self._weights = Launcher(
@@ -164,7 +153,6 @@ class AttentionBackward:
     def step(self, t: int) -> None:
         self._weights(t, self._tokens)
         self._energies(t, self._tokens)
-        self._d_hidden.addmm_(self._d_query_at[t], self._weight)
 
     def gradients(self, state: Tensor) -> Operands:
         """After the last step."""

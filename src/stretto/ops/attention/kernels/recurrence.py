@@ -32,7 +32,7 @@ class _Attend(torch.autograd.Function):
         for t in range(from_input.shape[1]):
             cells.step(t)
             attention.step(t)
-        ctx.constants, ctx.options = cells.constants, options
+        ctx.constants, ctx.joined, ctx.options = cells.constants, cell.joined, options
         ctx.save_for_backward(cells.gates, cells.befores, recurrent, cells.state, *operands, *attention.tape)
         return cells.state, attention.tape.history[:, :, 0].clone()
 
@@ -41,7 +41,7 @@ class _Attend(torch.autograd.Function):
     def backward(ctx: Any, d_state: Tensor, d_alignments: Tensor) -> tuple[Tensor | None, ...]:
         gates, befores, recurrent, state, *rest = ctx.saved_tensors
         operands, tape = regroup(rest, Operands, Tape)
-        cells = CellsBackward(ctx.constants, gates, befores, recurrent, d_state)
+        cells = CellsBackward(ctx.constants, ctx.joined, gates, befores, recurrent, d_state)
         attention = AttentionBackward(ctx.options, operands, tape, d_alignments, cells)
         for t in reversed(range(state.shape[1])):
             attention.step(t)

@@ -1,0 +1,1 @@
+"""Glow-TTS's affine coupling layer."""

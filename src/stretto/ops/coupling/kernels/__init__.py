@@ -1,0 +1,1 @@
+"""The coupling layer as library products and convolutions, with one kernel between each and the next."""

@@ -1,0 +1,1 @@
+"""Layer norm with the mask, dropout and ReLU or residual around it."""

@@ -1,0 +1,1 @@
+"""The self-attention of Glow-TTS's encoder."""
