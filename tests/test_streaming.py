@@ -116,3 +116,16 @@ def test_a_chapter_becomes_one_file_and_a_pipe_carries_the_same(cli, voice, tmp_
     command = [sys.executable, "-m", "stretto", "speak", RUN, "-", "-o", "-"]
     piped = subprocess.run(command, input=(tmp_path / "chapter.txt").read_bytes(), capture_output=True, check=True)
     assert soundfile.read(io.BytesIO(piped.stdout))[0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_first_sentence_waits_for_no_import():
+    script = """
+import sys, stretto
+for run in sys.argv[1:]:
+    voice, loaded = stretto.Voice.load(run), set(sys.modules)
+    next(voice.stream("Hello."))
+    print(sorted(name for name in set(sys.modules) - loaded if "." not in name and name not in sys.stdlib_module_names))
+"""
+    runs = [RUNS / name for name in ("source-filter", "glow-tts", "tacotron", "tacotron2")]
+    printed = subprocess.run([sys.executable, "-c", script, *runs], capture_output=True, text=True, check=True).stdout
+    assert printed.split() == ["[]"] * len(runs)

@@ -125,7 +125,8 @@ class SourceFilter(Model):
             .clamp(min=2)
         )
         frames = cast(int, ends[0, -1].item())
-        torch._check(frames >= 2)  # the exporter cannot see this length
+        if torch.compiler.is_exporting():  # the first check imports SymPy, which takes a second
+            torch._check(frames >= 2)  # the exporter cannot see this length
         path = (torch.arange(frames, device=tokens.device)[:, None] >= ends).sum(1)[None]
         durations = (ends - F.pad(ends, (1, 0))[:, :-1]).to(pitch.dtype)
         return with_hard_voicing(self.decode(hidden, durations, pitch, path, None, speakers))
