@@ -115,8 +115,6 @@ def main() -> None:
     if not (folder / "places.json").exists():
         (folder / "places.json").write_text(json.dumps(join(clips, folder / "joined.m4a", options.hours)))
     places = json.loads((folder / "places.json").read_text())
-    if options.align and not (folder / "times.json").exists():
-        (folder / "times.json").write_text(json.dumps(word_times(clips)))
     texts = [clips[index].text for index, _, _ in places]
     texts.insert(next(at for at in range(len(texts) // 2, len(texts)) if texts[at - 1].endswith(".")), UNREAD)
     (folder / "text.txt").write_text(PREFACE + " ".join(texts) + "\n", encoding="utf-8")
@@ -133,6 +131,9 @@ def main() -> None:
         sys.exit("stretto split failed.")
     took, report = time.monotonic() - started, json.loads(output)
 
+    # Only now, since Linux starts a child's peak memory at its parent's.
+    if options.align and not (folder / "times.json").exists():
+        (folder / "times.json").write_text(json.dumps(word_times(clips)))
     times, spoken = json.loads((folder / "times.json").read_text()) if options.align else None, []
     for index, start, end in places:
         words = words_of(clips[index].text, report["language"]).split()
