@@ -74,7 +74,8 @@ class Twins(Ranks):
 def stepper_for(recipe, device, graphs, recorder=None, precisions=(), **options):
     # The interpreter would take minutes over a vocoder's spectra, and its fused path has static shapes too.
     path = StepPath(True, device == "cuda" or not recipe.segment_frames, graphs)
-    execution = Execution(path, dict(precisions), (), recorder or (CudaRecorder if device == "cuda" else TapeRecorder))
+    recorder = recorder or (CudaRecorder if device == "cuda" else TapeRecorder)
+    execution = Execution(path, dict(precisions), recorder=recorder)
     return Stepper(copy.deepcopy(recipe), TrainSettings(steps=1), torch.device(device), execution, **options)
 
 

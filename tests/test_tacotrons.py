@@ -8,10 +8,12 @@ from stretto.models.tacotron.settings import TacotronSettings
 from stretto.training.schedule import Position
 
 
-def test_published_tacotron2_agrees_in_fp32_at_800_frames():
+# Rounding grows with the width and with the length. Both at once would take the reference path two minutes.
+@pytest.mark.parametrize(("size", "frames", "tokens"), [("base", [60, 41], [20, 13]), ("small", [800, 530], [144, 90])])
+def test_tacotron2_agrees_in_fp32_at_the_published_width_and_at_800_frames(size, frames, tokens):
     mozilla = {"model.prenet": "batch_norm", "model.forward_attention": True}
-    recipe = build("tacotron2", mozilla, "base", torch.float32)
-    batch = random_batch([800, 530], [144, 90], torch.float32)
+    recipe = build("tacotron2", mozilla, size, torch.float32)
+    batch = random_batch(frames, tokens, torch.float32)
     error, name = worst(losses_and_gradients(recipe, batch), losses_and_gradients(recipe, batch, tuned=False))
     assert error < 1e-4, name
 

@@ -59,12 +59,13 @@ def _acoustic(model, ids, mel, linear):
 
 def _adversarial(model, mel):
     model.config.use_feat_match_loss, model.config.subband_stft_loss_weight, model.train_disc = True, 0.5, True
-    louden(model.model_g)
-    waveform = torch.randn(1, 1, 16 * 256)
-    batch, found = {"input": mel[None, :16].mT, "waveform": waveform}, {"losses": {}, "gradients": {}}
+    # In fp32, rounding alone puts some leaky ReLU's input on the other side of zero, and so changes its slope.
+    louden(model.double().model_g)
+    waveform = torch.randn(1, 1, 16 * 256).double()
+    batch, found = {"input": mel[None, :16].mT.double(), "waveform": waveform}, {"losses": {}, "gradients": {}}
     turns = zip([("discriminator", "model_d."), ("model", "model_g.")], model.get_criterion(), strict=True)
     for index, ((part, scope), criterion) in enumerate(turns):
-        loss = model.train_step(batch, criterion, index)[1]["loss"]
+        loss = model.train_step(batch, criterion.double(), index)[1]["loss"]
         found["losses"][part] = {"total": loss.item()}
         found["gradients"] |= _gradients(model, loss, scope)
     return found | {"waveform": waveform[0]}

@@ -327,7 +327,7 @@ def resaved(found, tmp_path, change, **options):
 def training_batch(found, recipe):
     training, scaler = found.expected["training"], recipe.model.scaler
     if "waveform" in training:
-        mels, none = scaler.restore(found.expected["mel"][None, :16]), torch.zeros(1, 0)
+        mels, none = scaler.restore(found.expected["mel"][None, :16].double()), torch.zeros(1, 0)
         return Batch((), 16, none, none, mels, torch.tensor([16]), training["waveform"])
     tokens, _, mel, _ = inputs(found)
     token_counts, frame_counts = torch.tensor(training["lengths"]).T
@@ -349,6 +349,8 @@ def test_the_losses_and_every_gradient(case, tmp_path, name, settings):
     for part_name, part in recipe.parts.items():
         RunFolder(found.run).checkpoints.latest().load_weights(part_name, part.module)
     if name == "mb-melgan":
+        for part in recipe.parts.values():
+            part.module.double()
         louden(recipe.model)
     elif name.startswith("tacotron"):
         recipe.model.prenet.eval()
