@@ -23,7 +23,6 @@ def describe(device):
     facts = {"python": platform.python_version(), "torch": torch.__version__, "stretto": stretto.__version__}
     facts["triton"] = next((found.version for found in metadata.distributions(name="triton")), None)
     facts |= {"processor": device_name(torch.device("cpu")), "threads": torch.get_num_threads()}
-    facts["vectors"] = torch.backends.cpu.get_cpu_capability()
     if device == "cpu":
         return facts | {"card": None}
     if not torch.cuda.is_available():

@@ -54,7 +54,7 @@ def _row(timed, product_rate):
 def _setting(run):
     facts, coqui = run["machine"], next(iter(run["cases"].values()))["coqui"]
     return (
-        f"Measured on {facts['processor']} ({facts['vectors']}) with {facts['threads']} threads, in fp32. Stretto"
+        f"Measured on {facts['processor']} with {facts['threads']} threads, in fp32. Stretto"
         f" {facts['stretto']} ran on torch {facts['torch']},\n"
         f"and Coqui TTS {coqui['version']} on torch {coqui['torch']}."
     )

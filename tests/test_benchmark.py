@@ -17,7 +17,7 @@ def run_of(our_seconds, processor="A chip"):
         return facts | {"frames": 600, "seconds": seconds}
 
     case = {"family": "glow-tts", "batch": "8 x 560", "stretto": side(our_seconds), "coqui": side([[4], [2]])}
-    machine = {"processor": processor, "vectors": "AVX2", "threads": 2, "stretto": "0", "torch": "2"}
+    machine = {"processor": processor, "threads": 2, "stretto": "0", "torch": "2"}
     return {"machine": machine, "product_rate": 1e11, "cases": {"glow-tts:8": case}, "kept_bytes_per_frame": {}}
 
 
