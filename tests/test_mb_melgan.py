@@ -16,7 +16,9 @@ from stretto.audio.pqmf import Pqmf
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import BatchSource
 from stretto.data.plan import BatchPlan
-from stretto.ops.common.tuned import Tunable
+from stretto.models.mb_melgan.discriminator import Discriminator
+from stretto.models.mb_melgan.settings import MbMelGanSettings
+from stretto.ops.common.tuned import Tunable, set_tuned
 from stretto.ops.conv.module import Upsample
 from stretto.ops.grouped_conv.fused import FORMS
 from stretto.ops.grouped_conv.module import GroupedConv
@@ -79,6 +81,13 @@ def test_every_grouped_form_equals_pytorchs(form, groups, stride, length):
     conv = GroupedConv(4 * groups, 8 * groups, 10 * stride + 1, stride, groups=groups).double()
     conv.form = form
     assert_paths_agree(conv, [torch.randn(2, length, 4 * groups).double()], 1e-10)
+
+
+def test_the_discriminators_features_are_channels_last():
+    """Any other layout makes each later layer, and each gradient, reorder them."""
+    discriminator = Discriminator(MbMelGanSettings(discriminator_max_channels=64))
+    set_tuned(discriminator, True)
+    assert {features.stride(2) for scale in discriminator(torch.randn(2, 1024)) for features in scale[:-1]} == {1}
 
 
 @pytest.mark.parametrize("factor", [2, 3, 5, 8])

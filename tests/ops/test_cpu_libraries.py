@@ -8,6 +8,7 @@ from stretto.ops.common import matmul
 from stretto.ops.conv import fused
 from stretto.ops.conv.module import SequenceConv, Upsample, WinogradConv
 from stretto.ops.dense.module import Dense
+from stretto.ops.grouped_conv.module import GroupedConv
 
 
 @pytest.fixture(autouse=True, params=[False, True], ids=["AVX2", "AVX-512"])
@@ -26,6 +27,14 @@ def test_a_convolution_equals_its_reference(kernel, dilation, padded):
 @pytest.mark.parametrize("factor", [3, 4])
 def test_upsampling_equals_its_reference(factor):
     assert_paths_agree(Upsample(48, 24, factor).double(), [torch.randn(3, 11, 48).double()], 1e-12)
+
+
+@pytest.mark.parametrize(("width", "kernel", "stride", "length"), [(4, 41, 4, 83), (4, 21, 2, 4), (3, 7, 3, 20)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.float32, 1e-5)])
+def test_a_polyphase_convolution_equals_its_reference(width, kernel, stride, length, dtype, tolerance):
+    conv = GroupedConv(3 * width, 24, kernel, stride, groups=3).to(dtype)
+    conv.form = "polyphase"
+    assert_paths_agree(conv, [torch.randn(3, length, 3 * width, dtype=dtype)], tolerance)
 
 
 def test_large_products_equal_their_references():

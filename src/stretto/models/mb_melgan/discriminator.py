@@ -32,7 +32,8 @@ class ScaleDiscriminator(nn.Module):
 
     def forward(self, samples: Tensor) -> list[Tensor]:
         """Each layer's features for (batch, 1, samples); the last are the scores."""
-        x, features = F.pad(samples, (FIRST_KERNEL // 2,) * 2, "reflect").mT, []
+        # With the strides of a transpose, one channel would pass for channels-first, and so would the features.
+        x, features = F.pad(samples, (FIRST_KERNEL // 2,) * 2, "reflect")[:, 0, :, None], []
         for layer in self.layers:
             x = self.activation.after(layer, x)
             features.append(x)

@@ -21,6 +21,16 @@ def as_sequence(image: Tensor) -> Tensor:
     return image.permute(0, 2, 3, 1).squeeze(1)
 
 
+def input_gradient(d_output: Tensor, x: Tensor, weight: Tensor, margin: int, dilation: int) -> Tensor:
+    geometry = [1, 1], [0, margin], [1, dilation], False, [0, 0], x.shape[2] // weight.shape[1]
+    images = as_image(d_output), as_image(x), weight.unsqueeze(2)
+    return as_sequence(torch.ops.aten.convolution_backward(*images, None, *geometry, [True, False, False])[0])
+
+
+def own_weight_gradient_pays(weight: Tensor) -> bool:
+    return weight.requires_grad and torch.is_grad_enabled() and not has_avx512()
+
+
 class _ConvWithTapGradients(torch.autograd.Function):
     """Forms the weight's gradient as one matrix product a tap. With AVX2, oneDNN's own takes twice as long."""
 
@@ -35,11 +45,8 @@ class _ConvWithTapGradients(torch.autograd.Function):
     def backward(ctx: Any, d_image: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), margin, dilation = ctx.saved_tensors, ctx.margin, ctx.dilation
         wants_x, _, wants_bias = ctx.needs_input_grad[:3]
-        d_output, d_x = as_sequence(d_image).contiguous(), None
-        if wants_x:
-            geometry = [1, 1], [0, margin], [1, dilation], False, [0, 0], 1
-            images = as_image(d_output), as_image(x), weight.unsqueeze(2)
-            d_x = as_sequence(torch.ops.aten.convolution_backward(*images, None, *geometry, [True, False, False])[0])
+        d_output = as_sequence(d_image).contiguous()
+        d_x = input_gradient(d_output, x, weight, margin, dilation) if wants_x else None
         # With the clips laid end to end at one pitch, a tap is a shift of rows. Zeros lie where it crosses a clip.
         reach = (weight.shape[2] - 1) * dilation
         rows = (F.pad(x, (0, 0, margin, margin)) if margin else x).flatten(0, 1)
@@ -49,7 +56,6 @@ class _ConvWithTapGradients(torch.autograd.Function):
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None, margin: int, dilation: int, on_cpu: bool) -> Tensor:
-    learning = weight.requires_grad and torch.is_grad_enabled()
-    if on_cpu and learning and min(weight.shape[:2]) >= _MIN_CHANNELS and not has_avx512():
+    if on_cpu and min(weight.shape[:2]) >= _MIN_CHANNELS and own_weight_gradient_pays(weight):
         return as_sequence(_ConvWithTapGradients.apply(x, weight, bias, margin, dilation))
     return as_sequence(F.conv2d(as_image(x), weight.unsqueeze(2), bias, 1, (0, margin), (1, dilation)))

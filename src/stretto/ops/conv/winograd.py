@@ -29,38 +29,39 @@ def _transforms(dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
     def powers(count: int) -> Tensor:
         return torch.cat([torch.linalg.vander(points, N=count), torch.eye(count, dtype=torch.float64)[-1:]])
 
-    return powers(_TILE).T.to(dtype), powers(_KERNEL).to(dtype), torch.linalg.inv(powers(_POINTS)).T.to(dtype)
+    a, g, b = powers(_TILE).T, powers(_KERNEL), torch.linalg.inv(powers(_POINTS)).T
+    return a.to(dtype).contiguous(), g.to(dtype), b.to(dtype).contiguous()
 
 
-def _mix(matrix: Tensor, stacked: Tensor) -> Tensor:
-    """Combine along the first axis."""
-    return (matrix @ stacked.reshape(len(stacked), -1)).unflatten(1, stacked.shape[1:])
+def _mix(matrix: Tensor, tiles: Tensor, out: Tensor | None = None) -> Tensor:
+    """Combine the rows of each tile in (tiles, rows, channels). One product for each tile needs no copy."""
+    return torch.bmm(matrix.expand(len(tiles), -1, -1), tiles, out=out)
 
 
-def _input_points(x: Tensor) -> Tensor:
-    """(batch, length, channels) -> (8, batch * tiles, channels)."""
-    padded = F.pad(x, (0, 0, 2, 2 + -x.shape[1] % _TILE))
-    return _mix(_transforms(x.dtype)[2], padded.unfold(1, _POINTS, _TILE).permute(3, 0, 1, 2)).flatten(1, 2)
+def _input_points(x: Tensor, b: Tensor) -> Tensor:
+    """(batch, length, channels) -> a view (8, batch * tiles, channels)."""
+    tiles = F.pad(x, (0, 0, 2, 2 + -x.shape[1] % _TILE)).unfold(1, _POINTS, _TILE).mT
+    points = x.new_empty(tiles.shape)
+    for clip, out in zip(tiles, points, strict=True):
+        _mix(b, clip, out)
+    return points.flatten(0, 1).transpose(0, 1)
 
 
-def _weight_points(weight: Tensor) -> Tensor:
-    """(out, in, 5) -> (8, out, in)."""
-    return _mix(_transforms(weight.dtype)[1], weight.permute(2, 0, 1).contiguous())
-
-
-def _untile(tiles: Tensor, batch: int) -> Tensor:
-    """(4, batch * tiles, channels) -> a view (batch, tiles, 4, channels)."""
-    return tiles.unflatten(1, (batch, -1)).permute(1, 2, 0, 3)
+def _weight_points(weight: Tensor, g: Tensor) -> Tensor:
+    """(out, in, 5) -> a view (8, out, in)."""
+    return _mix(g, weight.mT).transpose(0, 1)
 
 
 class Winograd(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        products = linears(_input_points(x), _weight_points(weight))
+        a, g, b = _transforms(x.dtype)
+        products = linears(_input_points(x, b), _weight_points(weight, g))
         if bias is not None:
             products[1] += bias  # the point 1 reaches all four outputs with weight 1
-        return _untile(_mix(_transforms(x.dtype)[0], products), len(x)).flatten(1, 2)[:, : x.shape[1]].contiguous()
+        output = _mix(a, products.transpose(0, 1)).view(len(x), -1, len(weight))
+        return output[:, : x.shape[1]].contiguous()
 
     @staticmethod
     @own_backward
@@ -69,17 +70,17 @@ class Winograd(torch.autograd.Function):
         (batch, length, channels), (a, g, b) = x.shape, _transforms(x.dtype)
         if length % _TILE:
             d_output = F.pad(d_output, (0, 0, 0, -length % _TILE))
-        d_products = _mix(a.T, d_output.unflatten(1, (-1, _TILE)).permute(2, 0, 1, 3)).flatten(1, 2)
+        d_products = _mix(a.T, d_output.reshape(-1, _TILE, len(weight))).transpose(0, 1)
         d_x = d_weight = None
         if ctx.needs_input_grad[0]:
-            d_points = linears(d_products, _weight_points(weight).mT)
-            first, second = (_untile(half, batch) for half in _mix(b.T, d_points).chunk(2))
+            d_points = linears(d_products, _weight_points(weight, g).mT)
+            first, second = _mix(b.T, d_points.transpose(0, 1)).unflatten(0, (batch, -1)).chunk(2, 2)
             d_padded = F.pad(first, (0, 0, 0, 0, 0, 1))  # each tile's second half is the next one's first
             d_padded[:, 1:] += second
-            d_x = d_padded.reshape(batch, -1, channels)[:, 2 : 2 + length]
+            d_x = d_padded.view(batch, -1, channels)[:, 2 : 2 + length]
         if ctx.needs_input_grad[1]:
-            d_points = weight_gradients(d_products, _input_points(x))
-            d_weight = (d_points.flatten(1).T @ g).view(weight.shape)
+            d_points = weight_gradients(d_products, _input_points(x, b))
+            d_weight = _mix(g.T, d_points.transpose(0, 1)).mT.contiguous()
         return d_x, d_weight, d_products[1].sum(0) if ctx.needs_input_grad[2] else None
 
 

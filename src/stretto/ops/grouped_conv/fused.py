@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from stretto.ops.conv.fused import as_image, as_sequence
+from stretto.ops.conv.fused import as_image, as_sequence, own_weight_gradient_pays
+from stretto.ops.grouped_conv.polyphase import ConvWithBlockGradients, Swap
 
 # (x, weight, bias, stride) -> output. The kernel is odd, and half of it is padded on each side.
 Form = Callable[[Tensor, Tensor, Tensor | None, int], Tensor]
@@ -25,7 +27,7 @@ def _channels_last(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int) 
     return as_sequence(F.conv2d(as_image(x), weight.unsqueeze(2), bias, (1, stride), padding, groups=groups))
 
 
-def _polyphase(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -> Tensor:
+def _polyphase(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, on_cpu: bool = False) -> Tensor:
     """Turn each `stride` samples into channels: groups become `stride` times as wide, and the stride 1."""
     groups, reach = x.shape[2] // weight.shape[1], weight.shape[2] // 2
     margin = math.ceil(reach / stride)
@@ -33,9 +35,12 @@ def _polyphase(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -> T
     taps = F.pad(weight, (before, before + stride - 1)).unflatten(2, (-1, stride))  # (out, in, tap, phase)
     if x.shape[1] % stride:
         x = F.pad(x, (0, 0, 0, -x.shape[1] % stride))
-    phases = x.unflatten(2, (groups, -1)).unflatten(1, (-1, stride)).transpose(2, 3).flatten(2)
-    weight = taps.permute(0, 3, 1, 2).flatten(1, 2).unsqueeze(2)
-    return as_sequence(F.conv2d(as_image(phases), weight, bias, 1, (0, margin), groups=groups))
+    phases = x.unflatten(2, (groups, -1)).unflatten(1, (-1, stride))
+    phases = (Swap.apply(phases) if on_cpu else phases.transpose(2, 3)).flatten(2)
+    weight = taps.permute(0, 3, 1, 2).flatten(1, 2)
+    if on_cpu and own_weight_gradient_pays(weight):
+        return as_sequence(ConvWithBlockGradients.apply(phases, weight, bias))
+    return as_sequence(F.conv2d(as_image(phases), weight.unsqueeze(2), bias, 1, (0, margin), groups=groups))
 
 
 def _merged(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int) -> Tensor:
@@ -53,3 +58,4 @@ FORMS: dict[str, Form] = {
     "merged": _merged,
     "channels-first": _channels_first,
 }
+CPU_FORMS: dict[str, Form] = FORMS | {"polyphase": partial(_polyphase, on_cpu=True)}
