@@ -1,6 +1,8 @@
 """Whisper, with the time at which it heard each token."""
 
+import ctypes
 import json
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -59,6 +61,12 @@ def _reader(name: str) -> Callable[[str], Tensor]:
             raise ValueError(error) from None
 
     return read
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps the gaps between live blocks, which would grow to 400 MB."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _loops(tokens: list[int]) -> bool:
@@ -164,4 +172,5 @@ class Whisper:
     def hear(self, sounds: Sequence[Samples], language: str) -> Iterator[Hearing]:
         prompt, rows = self._prompt(language), _ROWS[self._network.dtype]
         for at in range(0, len(sounds), rows):
+            _release_freed_memory()
             yield from self._hear(sounds[at : at + rows], prompt)

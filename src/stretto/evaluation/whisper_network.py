@@ -58,7 +58,6 @@ class Network:
             return [_Block(read, f"{side}.layers.{n}", heads, dtype) for n in range(count)]
 
         self.dtype, self.embedding = dtype, read("decoder.embed_tokens.weight").to(dtype)
-        self.output = FixedLinear(self.embedding, None)
         self._convolutions = layer("encoder.conv1"), layer("encoder.conv2")
         self._positions, self.positions = (read(f"{side}.embed_positions.weight") for side in ("encoder", "decoder"))
         self._norm, self.norm = layer("encoder.layer_norm"), layer("decoder.layer_norm")
@@ -118,7 +117,9 @@ class Decoding:
                 heard.append(F.scaled_dot_product_attention(own, *self._sounds[layer][row]))
             x += block.joined(torch.cat(heard), "encoder_attn")
             x += block.feed_forward(x)
-        return network.output(F.layer_norm(x, x.shape[-1:], *network.norm).to(network.dtype)).float().softmax(2)
+        rows = F.layer_norm(x, x.shape[-1:], *network.norm).to(network.dtype).flatten(0, 1)
+        # In this order the product is as fast as with a packed copy of the embedding, which would take 160 MB.
+        return (network.embedding @ rows.T).T.float().softmax(1).unflatten(0, tokens.shape)
 
     def attention(self, row: int, frames: int) -> Tensor:
         """(tokens, frames): the watched heads' mean, over the sound's first frames alone."""
