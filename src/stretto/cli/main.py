@@ -1,5 +1,6 @@
 """The commands. Results go to standard output; notes and progress go to standard error."""
 
+import gc
 import logging
 import sys
 from typing import Annotated, NoReturn
@@ -56,6 +57,8 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main() -> None:
+    # Python's full collections each walk all of PyTorch's objects, and would take a quarter of a warm start.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
     with show_notes(logging.INFO):
         try:
             app(prog_name="stretto")
