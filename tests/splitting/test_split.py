@@ -130,6 +130,7 @@ def test_clips_keep_the_writers_text_and_what_is_left_out_is_listed(studio, cli,
     assert [each.text for each in stretto.prepare(out).utterances] == STORY
     shown = cli("split", first, second, "--text", "book.txt", "--out", "out").out
     assert all(part in shown for part in ("line 6: ", "b.m4a 0:00:00 to 0:00:02", "Wrote 5 clips"))
+    assert shown.endswith("--minutes 20 --set text.phonemes=en-us\n")
 
 
 def test_without_text_the_transcripts_are_marked_as_model_made(split, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 import stretto
 from corpora import needs_espeak
 from stretto import InputError
+from stretto.text.languages import voice_for
 
 SENTENCES = {
     "ar": ["ذهب الولد إلى المدرسة، ثم عاد.", "هل أنت بخير؟", "عندي 3 كتب."],
@@ -145,3 +146,7 @@ def test_digits_without_number_words_are_refused(language, text):
     with pytest.raises(InputError, match=r"text\.language"):
         symbols(text, language=language)
     assert "5" in symbols(text, expand_english=False)
+
+
+def test_a_voice_is_suggested_only_where_it_reads_ordinary_text():
+    assert list(map(voice_for, ["en", "nl", "zh", "ja", "he", "xx"])) == ["en-us", "nl", "cmn", "", "", ""]

@@ -14,6 +14,7 @@ from stretto.cli.options import Json
 from stretto.cli.reports import findings, show, wrapped
 from stretto.display import counted, excerpt, printable
 from stretto.progress import clock
+from stretto.text.languages import voice_for
 
 _EXCERPT = 200
 
@@ -38,7 +39,8 @@ def _lines(report: "stretto.SplitReport") -> Iterator[str]:
     clips = counted(len(report.clips), "clip")
     yield f"Wrote {clips} ({doubtful:,} doubtful), which hold {clock(kept)} of {clock(report.seconds)} recorded."
     dataset = printable(shlex.quote(str(report.dataset)))
-    yield f"Next: stretto train {dataset} --out run --model source-filter --size small --minutes 20"
+    phonemes = f" --set text.phonemes={voice}" if (voice := voice_for(report.language)) else ""
+    yield f"Next: stretto train {dataset} --out run --model source-filter --size small --minutes 20{phonemes}"
 
 
 def split(

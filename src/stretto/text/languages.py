@@ -10,6 +10,8 @@ import regex
 from stretto.text.settings import TextSettings
 
 _ALIASES = {"cmn": "zh", "no": "nb", "nn": "nb", "pcm": "en"}
+# The tested espeak-ng voices that read ordinary text in full.
+_VOICES = "bn cmn cs da de el en-us es fi fr hi hy it ko nl pl pt ru sv ta tr uk ur vi"
 # The code for texts that are not English, where it is unsure what they are.
 UNDETERMINED = "und"
 _LANGUAGES_BY_SCRIPT = {
@@ -63,6 +65,11 @@ def base_code(name: str) -> str:
 def language_of(settings: TextSettings) -> str:
     """A code such as "de", or "" if the settings name none."""
     return base_code(settings.language or settings.phonemes)
+
+
+def voice_for(language: str) -> str:
+    """An espeak-ng voice to suggest, or "" if none is known to suit."""
+    return next((voice for voice in _VOICES.split() if base_code(voice) == base_code(language)), "")
 
 
 def scripts_of(voice: str) -> list[str]:
