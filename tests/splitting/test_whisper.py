@@ -6,6 +6,7 @@ from transformers import WhisperConfig, WhisperForConditionalGeneration
 
 from stretto.evaluation.whisper import fastest_dtype
 from stretto.evaluation.whisper_network import Decoding, Network
+from stretto.ops.common import matmul
 
 FRAMES, WATCHED = 30, [(0, 1), (1, 0)]
 SIZES = {"layers": 2, "attention_heads": 2, "ffn_dim": 48}
@@ -13,9 +14,9 @@ SIZES = {"layers": 2, "attention_heads": 2, "ffn_dim": 48}
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.1)])
 @torch.inference_mode()
-def test_chances_and_attention_agree_when_a_row_ends_early(dtype, tolerance):
+def test_chances_and_attention_agree_when_a_row_ends_early(dtype, tolerance, monkeypatch):
     if dtype not in (torch.float32, fastest_dtype()):
-        pytest.skip("this CPU has no bf16")
+        monkeypatch.setattr(matmul, "_has_onednn", lambda: False)  # it packs bf16 only where the CPU has it
     torch.manual_seed(0)
     sizes = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in SIZES.items()}
     tokens = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"), 0)
