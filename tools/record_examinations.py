@@ -1,4 +1,4 @@
-"""Plant each cause of slowness for real, and save what the doctor measures, for tests/test_doctor.py.
+"""Plant each cause of slowness for real, and save what the doctor measures, for tests/doctor/test_doctor.py.
 
 Run it as `python -m tools.record_examinations [NAME]...` on a quiet machine with two cores and no native bf16.
 """
@@ -21,7 +21,7 @@ from stretto.ranks.launcher import on_ranks
 from stretto.setup.configure import Source, resolve
 from stretto.training.optimizer import Optimizer
 
-FOLDER = Path(__file__).parent.parent / "tests" / "examinations"
+FOLDER = Path(__file__).parent.parent / "tests" / "doctor" / "examinations"
 
 
 @contextmanager

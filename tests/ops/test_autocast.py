@@ -1,11 +1,11 @@
-"""The reference and fused paths under autocast. The kernels' turn comes in tests/kernels."""
+"""The reference and fused paths under autocast. The kernels' turn comes in tests/ops/kernels."""
 
 import pytest
 import torch
 from torch import nn
 
 from agreement import relative_error
-from models import build, random_batch
+from recipes import build, random_batch
 from stretto.audio.pqmf import Pqmf
 from stretto.models.families import FAMILIES
 from stretto.ops.common.tuned import set_tuned
