@@ -13,7 +13,7 @@ from collections import Counter
 import torch
 
 import stretto
-from stretto import pauses
+from stretto import clock
 from stretto.data.cache import journal, locations, store
 from stretto.runs import checkpoints
 from stretto.training.divergence import DivergenceCheck
@@ -23,7 +23,7 @@ CHECKS = {
     "cache indexes, with their parsing": [(journal, "unseal"), (locations, "unseal")],
     "checkpoints": [(checkpoints, "_checksum")],
     "divergence": [(DivergenceCheck, "fault")],
-    "pauses": [(pauses._Clock, "now")],
+    "pauses": [(clock._Clock, "now")],
 }
 
 

@@ -64,7 +64,7 @@ def main():
 
     texts = [clip.text for clip in read_held_out(options.run / "held_out.json")][options.skip :][: options.sentences]
     print(json.dumps(streaming(options.run, texts)), flush=True)  # first, since export would raise the peak memory
-    own = stretto.export(options.run, options.out / "stretto.onnx", format="piper").onnx
+    own = stretto.export(options.run, options.out / "stretto.onnx", format="piper").path
     for voice in (own, *options.others):
         factor = real_time_factor(voice, texts, options.out / voice.stem, options.repeats)
         print(json.dumps({"voice": voice.stem, "real_time_factor": factor, "mb": voice.stat().st_size / 1e6}))

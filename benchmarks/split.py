@@ -25,9 +25,9 @@ from rapidfuzz.distance import Indel
 
 from stretto.data.readers.corpus import read_corpus
 from stretto.data.settings import DataSettings
-from stretto.evaluation.recogniser import DEFAULT_RECOGNISER, load_model
-from stretto.evaluation.scores import error_rate, words_of
 from stretto.ops.alignment_search.module import AlignmentSearch
+from stretto.recognition.error_rates import error_rate, words_of
+from stretto.recognition.recogniser import DEFAULT_RECOGNISER, load_model
 
 RATE = 44100
 PREFACE = "Preface\n\nThis edition was set from the author's own copy. The notes at its end are the publisher's.\n\n"

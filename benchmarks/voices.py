@@ -22,11 +22,11 @@ from stretto.audio.features import log_mel
 from stretto.audio.waveform import load_recording
 from stretto.evaluation.likeness import VoiceEncoder, centre
 from stretto.evaluation.naturalness import Naturalness
-from stretto.evaluation.recogniser import DEFAULT_RECOGNISER, Recogniser
-from stretto.evaluation.scores import error_rate, words_of
-from stretto.models.base import Request
+from stretto.model import Request
+from stretto.recognition.error_rates import error_rate, words_of
+from stretto.recognition.recogniser import DEFAULT_RECOGNISER, Recogniser
 from stretto.runs.held_out import read_held_out
-from stretto.voice.loading import load_trained
+from stretto.voice.loading import open_voice
 
 _DNSMOS_SAMPLES = 144160
 _DNSMOS_OVERALL = (-0.06766283, 1.11546468, 0.04602535)  # the published polynomial on its third output
@@ -45,7 +45,7 @@ def speech_of(source, texts, recordings, rate):
     run, _, vocoder = source.partition("+")
     if not (Path(run) / "config.toml").exists():
         return [soundfile.read(path, dtype="float32") for path in sorted(Path(run).glob("*.wav"))[: len(texts)]], None
-    trained = load_trained(Path(run), "latest", {})
+    trained = open_voice(Path(run))
     if trained.model.takes == "mels":
         mels = [log_mel(torch.from_numpy(samples), trained.audio) for samples in recordings]
         return [(trained.model.synthesise(each, Request()).samples.numpy(), rate) for each in mels], None
@@ -69,7 +69,7 @@ def main():
     parser.add_argument("--no-words", action="store_true", help="for a voice that does not speak English")
     options = parser.parse_args()
 
-    audio, clips = load_trained(options.run, "latest", {}).audio, read_held_out(options.run / "held_out.json")
+    audio, clips = open_voice(options.run).audio, read_held_out(options.run / "held_out.json")
     recordings = [load_recording(Path(clip.audio).read_bytes(), audio).samples for clip in clips]
     chosen = slice(options.skip, options.skip + options.sentences)
     texts, predictor, encoder = [clip.text for clip in clips[chosen]], Naturalness(), VoiceEncoder()

@@ -13,7 +13,7 @@ from unittest.mock import patch
 from stretto.data.batches import BatchSource
 from stretto.demo.run import CORPUS
 from stretto.doctor import measurements
-from stretto.doctor.examine import Request, examine
+from stretto.doctor.examine import Case, examine
 from stretto.doctor.rules import findings
 from stretto.doctor.verdict import render
 from stretto.ops.grouped_conv.module import GroupedConv
@@ -70,7 +70,7 @@ def examine_case(name, ranks):
     settings, _, plant = CASES[name]
     config = resolve([Source(name, {"size": "small", "audio.sample_rate": 16000} | settings)])
     with plant(ranks):
-        return examine(Request(CORPUS, config, None, None, progress=False), ranks)
+        return examine(Case(CORPUS, config, None, None), ranks)
 
 
 if __name__ == "__main__":

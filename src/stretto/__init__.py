@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from stretto.errors import InputError, StrettoError
+from stretto.events import Event, Note, Progress, Reported, Saved, Stepped, Validated
 from stretto.version import VERSION
 
 if TYPE_CHECKING:
@@ -24,14 +25,21 @@ __all__ = [
     "DatasetReport",
     "Diagnosis",
     "Evaluation",
+    "Event",
     "ExportResult",
     "ImportReport",
     "InputError",
+    "Note",
+    "Progress",
     "Pronunciation",
+    "Reported",
+    "Saved",
     "Speech",
     "SplitReport",
+    "Stepped",
     "StrettoError",
     "TrainResult",
+    "Validated",
     "Voice",
     "cache",
     "diagnose",

@@ -33,6 +33,11 @@ def counted(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
+def clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
 def listing(lines: Sequence[str], shown: int = 10) -> str:
     """The first lines, each indented on a line of its own, and a count of the rest."""
     more = [f"and {len(lines) - shown:,} more"] if len(lines) > shown else []

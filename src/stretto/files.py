@@ -1,6 +1,5 @@
 """Reading people's text files, and writing files that a crash cannot leave half-written."""
 
-import logging
 import os
 import re
 import uuid
@@ -12,8 +11,9 @@ import chardet
 from rich import filesize
 
 from stretto.errors import InputError
+from stretto.events import Log
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 StrPath = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"

@@ -13,7 +13,7 @@ import stretto
 from corpora import TEXTS, tone
 from media import CODECS, write_media
 from stretto import InputError
-from stretto.audio.parts import Part, read_source, source_of
+from stretto.audio.parts import Span, read_source, source_of
 from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import UnusableAudioError, load_recording
 from stretto.runs.held_out import read_held_out
@@ -21,8 +21,6 @@ from stretto.runs.held_out import read_held_out
 pytestmark = pytest.mark.usefixtures("cache")
 
 UNTRIMMED = AudioSettings(trim_db=0)
-# As a config of the first release has them.
-OLDER = AudioSettings.model_validate(AudioSettings().model_dump(exclude={"loading"}))
 
 
 def wav(samples, format="WAV"):
@@ -46,8 +44,6 @@ def test_ffmpegs_formats_are_decoded(tmp_path, suffix):
     samples = load_recording(data, AudioSettings()).samples
     assert (len(samples), pitch(samples)) == (pytest.approx(22050, rel=0.06), 440)
     assert samples.std() == pytest.approx(tone(1).std(), rel=0.06)
-    with pytest.raises(UnusableAudioError, match=r"audio\.loading=v1"):
-        load_recording(data, OLDER)
 
 
 def test_what_ffmpeg_cannot_or_may_not_read_says_why(tmp_path, monkeypatch):
@@ -77,11 +73,10 @@ def test_a_flac_without_a_length_is_read_whole_and_a_wavs_tags_are_not_sound():
     assert [len(load_recording(bytes(data), UNTRIMMED).samples) for data in (flac, tagged)] == [22050] * 2
 
 
-def test_an_offset_is_trimmed_alike_but_an_older_run_keeps_its_samples():
+def test_an_offset_is_trimmed_alike():
     plain = np.pad(tone(1), 11025)
     centred, shifted = (load_recording(wav(plain + offset), AudioSettings()).samples for offset in (0, 0.01))
     assert shifted == pytest.approx(centred, abs=1e-4)
-    assert load_recording(wav(plain + 0.01), OLDER).samples == pytest.approx(plain + 0.01, abs=1e-4)
 
 
 @pytest.mark.parametrize("suffix", ["wav", "flac", "ogg", "mp3", "m4a", "webm"])
@@ -89,16 +84,16 @@ def test_a_part_is_that_part(tmp_path, suffix):
     path = tmp_path / f"talk.{suffix}"
     write_media(path, steps(48000), 48000) if suffix in CODECS else soundfile.write(path, steps(16000), 16000)
     for second in (0, 1, 4):
-        samples = load_recording(read_source(source_of(path, Part(second, second + 1)), UNTRIMMED), UNTRIMMED).samples
+        samples = load_recording(read_source(source_of(path, Span(second, second + 1)), UNTRIMMED), UNTRIMMED).samples
         assert len(samples) == pytest.approx(22050, abs=2)
         assert [pitch(samples[:400]), pitch(samples[-400:])] == pytest.approx([300 + 100 * second] * 2, abs=15)
-    assert read_source(source_of(path, Part(0, 5.96)), UNTRIMMED) == path.read_bytes()
-    for part in (Part(5, 8), Part(700, 701)):
+    assert read_source(source_of(path, Span(0, 5.96)), UNTRIMMED) == path.read_bytes()
+    for part in (Span(5, 8), Span(700, 701)):
         with pytest.raises(UnusableAudioError, match="the file ends before"):
             read_source(source_of(path, part), UNTRIMMED)
 
 
-def test_a_manifest_of_parts_trains_and_an_older_run_keeps_its_clips(tmp_path):
+def test_a_manifest_of_parts_trains(tmp_path):
     soundfile.write(tmp_path / "talk.wav", steps(22050), 22050)
     rows = [{"audio_filepath": "talk.wav", "offset": n, "duration": 1.0, "text": TEXTS[n]} for n in range(6)]
     (tmp_path / "manifest.json").write_text("\n".join(map(json.dumps, rows)))
@@ -106,12 +101,8 @@ def test_a_manifest_of_parts_trains_and_an_older_run_keeps_its_clips(tmp_path):
     assert found == [(f"talk@{n}.00", TEXTS[n], 1.0) for n in range(6)]
     run = stretto.train(tmp_path, tmp_path / "run", size="tiny", steps=1, progress=False).run
     clip = read_held_out(run / "held_out.json")[0]
-    samples = load_recording(read_source(clip.audio, UNTRIMMED), UNTRIMMED).samples
+    samples = load_recording(read_source(clip.audio), UNTRIMMED).samples
     assert pitch(samples) == 300 + 100 * TEXTS.index(clip.text)
-
-    (tmp_path / "manifest.json").write_text("\n".join(map(json.dumps, rows[:2])))
-    older = stretto.prepare(tmp_path, settings={"audio.loading": "v1"})
-    assert ([each.seconds for each in older.utterances], len(older.skipped)) == ([6.0], 1)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from corpora import TEXTS, assert_same_checkpoint
 def test_prepare_prints_only_json(cli, corpus):
     (corpus / "wavs/c7.wav").unlink()
     report = json.loads(cli("prepare", corpus, "--json").out)
-    first = {"id": "c0", "text": TEXTS[0], "seconds": 0.6, "symbols": "a red hen.", "speaker": ""}
+    first = {"id": "c0", "text": TEXTS[0], "seconds": 0.6, "symbols": "ɐ ɹˈɛd hˈɛn.", "speaker": ""}
     assert report["utterances"][0] == first
     assert report["skipped"] == [{"id": "c7", "reason": "its audio file is missing (line 8)"}]
 
@@ -22,7 +22,7 @@ def test_train_shows_progress_and_its_config_reproduces_the_run(cli, corpus, tmp
     assert result.status == 0
     assert all(part in result.err for part in ("tuned (fused) path", "step 3/3", "frames/s", "left"))
     config = tomllib.loads((first / "config.toml").read_text())
-    assert (config["format_version"], config["train"]["seed"], config["model"]["r_schedule"]) == (1, 5, [[2, 3]])
+    assert (config["format_version"], config["train"]["seed"], config["model"]["r_schedule"]) == (2, 5, [[2, 3]])
     assert cli("train", corpus, "--out", second, "--config", first / "config.toml").status == 0
     assert_same_checkpoint(first, second)
 

@@ -31,7 +31,6 @@ def load(corpus, phonemes="", waveforms=False, **audio):
         DataSettings(),
         Needs(True, waveforms),
         lambda _: 1,
-        False,
     )
 
 
@@ -117,7 +116,7 @@ def test_a_damaged_cache_is_rebuilt(corpus, cache, pattern, kept, caplog, monkey
 
 def everything(corpus):
     needs, text = Needs(True, True, True), TextSettings(phonemes="en-us")
-    dataset = check_dataset(corpus, AudioSettings(), text, DataSettings(), needs, lambda _: 1, False)
+    dataset = check_dataset(corpus, AudioSettings(), text, DataSettings(), needs, lambda _: 1)
     stores = (dataset.mels, dataset.waveforms, dataset.tracks)
     return [(example, [each[example.key].tobytes() for each in stores]) for example in dataset.examples]
 

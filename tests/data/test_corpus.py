@@ -222,8 +222,6 @@ def test_speakers_with_few_clips_each_are_seen(corpus, form):
     with pytest.raises(InputError, match=r"has 6 speakers.*--speakers"):
         read(corpus, content)
     assert "".join(clip.speaker for clip in read(corpus, speaker="*").clips) == speakers
-    older = read_corpus(corpus, DataSettings(), as_v1=True)
-    assert (len(older.clips), older.unfit[:14]) == (8, "has 6 speakers")
 
 
 @pytest.mark.parametrize(

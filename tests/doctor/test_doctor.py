@@ -70,7 +70,7 @@ def test_other_programs_count_only_where_they_leave_too_few_cores(threads, expec
 @pytest.fixture
 def mozilla_like(corpus):
     settings = {"family": "tacotron2", "size": "tiny", "model.r": 1, "train.loss_masking": False, "train.batch_size": 5}
-    request = examine.Request(corpus, resolve([Source("test", settings)]), None, None, False)
+    request = examine.Case(corpus, resolve([Source("test", settings)]), None, None)
     assembly, dataset = examine._assemble(request, ALONE)
     return assembly, dataset, probe.find_probe(assembly.stepper, assembly.training, 256, 1, 0.1)
 

@@ -18,9 +18,9 @@ from stretto.audio.waveform import load_recording
 from stretto.evaluation import sound
 from stretto.evaluation.likeness import VoiceEncoder
 from stretto.evaluation.naturalness import Naturalness
-from stretto.evaluation.recogniser import DEFAULT_RECOGNISER, Recogniser
-from stretto.evaluation.scores import error_rate, words_of
 from stretto.jobs import evaluate
+from stretto.recognition.error_rates import error_rate, words_of
+from stretto.recognition.recogniser import DEFAULT_RECOGNISER, Recogniser
 
 
 @pytest.fixture(autouse=True)

@@ -15,9 +15,9 @@ import torch
 
 import stretto
 from corpora import write_corpus
-from stretto.models.base import Request
+from stretto.model import Request
 from stretto.runs.folder import RunFolder
-from stretto.voice.loading import load_trained
+from stretto.voice.loading import open_voice
 from stretto.voice.vocoding import log_mel_range, to_samples
 
 PAGE = Path(__file__).parents[2] / "docs" / "export.md"
@@ -67,13 +67,13 @@ def assert_close(actual, expected):
 def test_onnx_matches_pytorch(exported, length, speed):
     tokens = torch.randint(1, 20, (length,), generator=torch.Generator().manual_seed(length))
     inputs = {"tokens": tokens[None], "speed": torch.tensor([speed]), "noise": torch.zeros(1)}
-    voice = load_trained(exported / "voice", "latest", {"model.speed": speed, "model.round_durations_up": True})
+    voice = open_voice(exported / "voice", "latest", {"model.speed": speed, "model.round_durations_up": True})
     mel = voice.model.synthesise(tokens, Request(0)).log_mel.clamp(*log_mel_range(voice.audio))
     assert_close(run_onnx(exported / "voice.onnx", **inputs), mel)
 
-    voice = load_trained(exported / "voice", "latest", {"model.speed": speed})
+    voice = open_voice(exported / "voice", "latest", {"model.speed": speed})
     spoken = voice.model.synthesise(tokens, Request(0))
-    samples = to_samples(spoken, voice.audio, load_trained(exported / "vocoder", "latest", {}))
+    samples = to_samples(spoken, voice.audio, open_voice(exported / "vocoder"))
     assert_close(run_onnx(exported / "vocoder.onnx", log_mel=spoken.log_mel[None]), samples)
     assert_close(run_onnx(exported / "joined.onnx", **inputs), samples)
 

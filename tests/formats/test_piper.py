@@ -88,9 +88,9 @@ def test_piper_speaks_a_phoneme_voice_as_stretto_does(tmp_path):
     settings = {"text.phonemes": "en-us", "audio.sample_rate": 16000, "model.pitch": 1, "data.speakers": True}
     run = stretto.train(corpus, tmp_path / "run", model="source-filter", size="tiny", steps=20, settings=settings).run
     result = stretto.export(run, tmp_path / "voice.onnx", format="piper")
-    described = json.loads(result.json.read_text())
+    described = json.loads(result.description.read_text())
     assert (described["language"]["code"], described["speaker_id_map"]) == ("en_US", {"Ann": 0, "Björn": 1})
-    samples, rate = in_piper(result.onnx, text, tmp_path, "--speaker", "1")
+    samples, rate = in_piper(result.path, text, tmp_path, "--speaker", "1")
     expected = stretto.Voice.load(run).speak(text, noise=0, speaker="Björn")
     assert (rate, expected.samples.std() > 0.01) == (16000, True)
     np.testing.assert_allclose(samples, expected.samples, atol=1e-3)
@@ -102,7 +102,7 @@ def test_piper_speaks_glow_tts_with_a_vocoder_as_stretto_does(tmp_path):
     result = stretto.export(out=tmp_path / "voice.onnx", format="piper", **runs)
     expected = stretto.Voice.load(**runs).speak("We work", noise=0).samples
     assert expected.std() > 0.005
-    np.testing.assert_allclose(in_piper(result.onnx, "We work", tmp_path)[0], expected, atol=1e-3)
+    np.testing.assert_allclose(in_piper(result.path, "We work", tmp_path)[0], expected, atol=1e-3)
 
 
 def test_refusals(cli, tmp_path):

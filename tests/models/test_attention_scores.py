@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from recipes import build
-from stretto.report.attention import MARKS, is_aligned, overdue
-from stretto.training.attention_scores import score_attention
+from stretto.models.attention.recipe import ALIGNED
+from stretto.models.attention.scores import score_attention
 
 
 def attending(peaks, tokens, blur=0.6):
@@ -49,12 +49,12 @@ def test_reading_the_text_in_order_is_aligned(steps, tokens):
 def test_faulty_attention_scores_badly(steps, tokens, fault, name):
     faulty = scores(fault(attending(reading(steps, tokens), tokens)))
     assert 0 <= faulty[name] < 0.4
-    assert not is_aligned(faulty)
+    assert ALIGNED.lacking(faulty)
 
 
 def test_a_real_model_that_has_just_aligned_passes_and_fails_backwards():
     weights = torch.tensor(np.loadtxt(Path(__file__).parent / "recorded/tacotron2_attention.csv", delimiter=",") / 100)
-    assert is_aligned(scores(weights))
+    assert not ALIGNED.lacking(scores(weights))
     assert scores(weights.flip(0))["monotonicity"] < 0.1
 
 
@@ -64,13 +64,12 @@ def test_the_smallest_clips_get_scores(shape):
 
 
 def test_attention_is_overdue_by_steps_or_by_half_the_run_with_the_remedies_not_yet_tried():
-    hopping = MARKS | {"coverage": 0.3}
+    hopping = ALIGNED.marks | {"coverage": 0.3}
     guided, plain = build("tacotron2", {"train.coverage": 0.3}), build("tacotron2", {"train.guided_attention": 0})
-    assert not overdue(hopping, 4999, 0.4, guided, 5)
-    assert not overdue(hopping, 999, 1.0, guided, 5)
-    assert not overdue(hopping, 19_999, 0.4, plain, 1)
-    assert not overdue(MARKS, 10**6, 1.0, guided, 5)
-    assert "--set" not in overdue(hopping, 1000, 0.5, guided, 5)
-    assert f"(coverage 0.30 of {MARKS['coverage']})" in overdue(hopping, 5000, 0.1, guided, 5)
-    warning = overdue(hopping, 20_000, 0.1, plain, 1)
+    assert not guided.overdue(hopping, 4999, 0.4, 5)
+    assert not guided.overdue(hopping, 999, 1.0, 5)
+    assert not plain.overdue(hopping, 19_999, 0.4, 1)
+    assert ["--set" in remedy for remedy in guided.overdue(hopping, 1000, 0.5, 5)] == [False, False]
+    assert (ALIGNED.lacking(hopping), ALIGNED.lacking(ALIGNED.marks)) == (["coverage 0.30 of 0.7"], [])
+    warning = " ".join(plain.overdue(hopping, 20_000, 0.1, 1))
     assert all(f"--set {key}=" in warning for key in ("train.guided_attention", "train.coverage", "model.r"))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import stretto
 from corpora import tone
 from recipes import build, no_dropout
-from stretto.models.base import Request
+from stretto.model import Request
 from stretto.models.glow_tts.encoder import RelativeAttention
 from stretto.ops.alignment_search.fused import search_batched
 from stretto.ops.alignment_search.reference import search_reference

@@ -128,7 +128,7 @@ def test_a_limit_in_minutes_leaves_the_discriminator_its_share():
 
 def test_segments_match_their_audio_and_short_clips_get_true_silence(corpus):
     config = resolve([Source("test", {"family": "mb-melgan"})])
-    dataset = config.load_dataset(corpus, False)
+    dataset = config.load_dataset(corpus)
     plan = lambda frames, tokens: BatchPlan(frames, tokens, 8, 0, config.data)  # noqa: E731
     source = BatchSource(dataset, dataset.examples, SymbolTable(config.text), plan, 60)
     batch, other = (source.load(source.plan.epoch(0, epoch)[0]) for epoch in (0, 1))

@@ -17,11 +17,11 @@ from corpora import TEXTS, assert_same_checkpoint, saved, training_rows, write_c
 from stretto.audio.features import log_mel
 from stretto.data.dataset import Needs
 from stretto.doctor import examine, trials
-from stretto.models.base import ExportGraph, Model, ModelSettings, Output, Request
-from stretto.models.families import FAMILIES
+from stretto.model import ExportGraph, Model, ModelSettings, Output, Request
+from stretto.models.families import FAMILIES, Family
 from stretto.training.recipe import Part, Recipe
 from stretto.training.settings import TrainSettings
-from stretto.voice.loading import load_trained
+from stretto.voice.loading import open_voice
 
 SOUND = 64
 
@@ -40,10 +40,6 @@ class Beeps(Model):
     def __init__(self, settings, audio, vocabulary):
         super().__init__(settings, audio, vocabulary)
         self.settings, self.sounds = settings, nn.Embedding(len(vocabulary.symbols), SOUND)
-
-    @staticmethod
-    def recipe_type():
-        return BeepsRecipe
 
     def forward(self, tokens, volume=1.0):
         return 0.5 * volume * self.sounds(tokens).tanh().flatten(1)
@@ -82,7 +78,7 @@ class BeepsRecipe(Recipe):
 
 @pytest.fixture
 def beeps(corpus, tmp_path, monkeypatch):
-    monkeypatch.setitem(FAMILIES, "beeps", Beeps)
+    monkeypatch.setitem(FAMILIES, "beeps", Family(f"{__name__}:Beeps", f"{__name__}:BeepsRecipe"))
     return stretto.train(corpus, tmp_path / "run", model="beeps", size="tiny", steps=20).run
 
 
@@ -108,10 +104,10 @@ def test_it_speaks_and_exports_with_its_own_control(beeps, tmp_path):
 
     result, tokens = stretto.export(beeps, tmp_path / "beeps.onnx"), torch.arange(1, 9)
     assert (result.inputs, result.output) == (["tokens", "volume"], "samples")
-    assert json.loads(result.json.read_text())["defaults"] == {"volume": 1.0}
+    assert json.loads(result.description.read_text())["defaults"] == {"volume": 1.0}
     inputs = {"tokens": tokens[None].numpy(), "volume": np.ones(1, np.float32)}
-    expected = load_trained(beeps, "latest", {}).model.synthesise(tokens, Request()).samples.detach()
-    np.testing.assert_allclose(onnxruntime.InferenceSession(result.onnx).run(None, inputs)[0][0], expected, atol=1e-6)
+    expected = open_voice(beeps).model.synthesise(tokens, Request()).samples.detach()
+    np.testing.assert_allclose(onnxruntime.InferenceSession(result.path).run(None, inputs)[0][0], expected, atol=1e-6)
 
 
 def test_it_fine_tunes_with_its_rows_matched_by_name(beeps, tmp_path):
@@ -120,7 +116,7 @@ def test_it_fine_tunes_with_its_rows_matched_by_name(beeps, tmp_path):
         other, tmp_path / "tuned", init=beeps, steps=1, settings=settings | {"train.optimizer.lr": 1e-12}
     )
     old, new = (load_file(saved(run)[-1])["weights/model/sounds.weight"] for run in (beeps, tuned.run))
-    row = 3 + load_trained(beeps, "latest", {}).text.symbols.index("t")
+    row = 3 + open_voice(beeps).text.symbols.index("t")
     assert row != 3
     torch.testing.assert_close(new[3], old[row])
 

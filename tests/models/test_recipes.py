@@ -69,7 +69,7 @@ def test_every_parameter_gets_a_gradient_and_tuned_equals_reference(family, opti
         assert {name.split()[0] for name in tuned} == set(recipe.parts)
 
 
-@pytest.mark.parametrize(("family", "option"), [case for case in CASES if FAMILIES[case[0]].takes == "text"])
+@pytest.mark.parametrize(("family", "option"), [case for case in CASES if FAMILIES[case[0]].model.takes == "text"])
 def test_extra_padding_changes_only_an_unmasked_loss(family, option):
     recipe = build(family, OPTIONS.get(family, {}).get(option, {}) | no_dropout(family))
     batch = batch_for(recipe)

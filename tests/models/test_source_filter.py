@@ -14,12 +14,12 @@ from stretto.audio.envelope import BANDS
 from stretto.audio.features import log_mel
 from stretto.audio.settings import AudioSettings
 from stretto.audio.tracks import PITCH, VOICING, analyse
-from stretto.models.base import Request
+from stretto.model import Request
 from stretto.models.source_filter.aligner import Aligner
 from stretto.models.synthesiser.contrast import Contrast
 from stretto.models.synthesiser.model import Filters
 from stretto.text.symbols import SymbolTable
-from stretto.voice.loading import load_trained
+from stretto.voice.loading import open_voice
 
 RATE = {"audio.sample_rate": 16000}
 
@@ -69,7 +69,7 @@ def test_the_command_has_a_pitch_for_this_voice_alone(cli, runs, run, tmp_path):
 
 @torch.no_grad()
 def test_the_exported_voice_and_vocoder_make_the_same_samples(runs, tmp_path):
-    voice, vocoder = (load_trained(runs / name, "latest", {}) for name in ("voice", "vocoder"))
+    voice, vocoder = (open_voice(runs / name) for name in ("voice", "vocoder"))
     assert vocoder.audio == voice.audio != AudioSettings()
     exported = [stretto.export(runs / name, tmp_path / f"{name}.onnx") for name in ("voice", "vocoder")]
     assert json.loads(exported[0].json.read_text())["defaults"] == {"speed": 1, "noise": 0, "pitch": 0}
@@ -88,7 +88,7 @@ def test_the_exported_voice_and_vocoder_make_the_same_samples(runs, tmp_path):
 def test_a_new_speaker_starts_at_their_own_pitch(runs, tmp_path):
     corpus = write_corpus(tmp_path / "low", TEXTS[:2])
     tuned = stretto.train(corpus, tmp_path / "tuned", init=runs / "voice", steps=1).run
-    old, new = (load_trained(run, "latest", {}).model for run in (runs / "voice", tuned))
+    old, new = (open_voice(run).model for run in (runs / "voice", tuned))
     assert new.synthesiser.scaler.mean[PITCH].exp() < 200 < old.synthesiser.scaler.mean[PITCH].exp()
     torch.testing.assert_close(new.to_tracks.weight, old.to_tracks.weight, atol=1e-3, rtol=0)
 

@@ -18,12 +18,12 @@ from stretto.formats.coqui.speakers import translate_speakers
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint
 from stretto.formats.key_map import KeyMap
 from stretto.jobs.evaluate import _script
-from stretto.models.base import Request
+from stretto.model import Request
 from stretto.models.families import FAMILIES
 from stretto.setup.configure import Source, resolve
-from stretto.voice.loading import load_trained
+from stretto.voice.loading import open_voice
 
-VOICES = [name for name, model in FAMILIES.items() if model.takes == "text"]
+VOICES = [name for name, each in FAMILIES.items() if each.model.takes == "text"]
 TINY = {"model": "source-filter", "size": "tiny", "progress": False}
 
 
@@ -74,12 +74,12 @@ def test_a_small_limit_on_held_out_clips_leaves_no_speaker_out(tmp_path):
     corpus = write_speakers(tmp_path / "corpus", [("a", 100), ("b", 200), ("c", 300)])
     settings = {"data.speakers": True, "data.validation_fraction": 0.5, "data.validation_max_clips": 2}
     config = resolve([Source("", settings)])
-    kept, held_out = config.check_dataset(corpus, False).split(config.data)
+    kept, held_out = config.check_dataset(corpus).split(config.data)
     assert ([example.speaker for example in held_out], len(kept)) == (["a", "b", "c"], 9)
 
 
 def test_a_speaker_is_chosen_by_name(pair, run, cli, tmp_path):
-    voice = stretto.Voice.load(stretto.export(pair, tmp_path / "voice.safetensors").onnx)
+    voice = stretto.Voice.load(stretto.export(pair, tmp_path / "voice.safetensors").path)
     assert voice.speakers == ("Ann", "Björn")
     first, second = (voice.speak("A hen.", speaker=name).samples for name in voice.speakers)
     assert np.array_equal(voice.speak("A hen.").samples, first)
@@ -93,8 +93,8 @@ def test_a_speaker_is_chosen_by_name(pair, run, cli, tmp_path):
 
 def test_a_held_out_sentence_is_scored_in_its_own_speakers_voice(pair, tmp_path):
     clips = [(clip["speaker"], clip["text"]) for clip in json.loads((pair / "held_out.json").read_text())["clips"]]
-    for path in (pair, stretto.export(pair, tmp_path / "voice.safetensors").onnx):
-        trained = load_trained(path, "latest", {})
+    for path in (pair, stretto.export(pair, tmp_path / "voice.safetensors").path):
+        trained = open_voice(path)
         assert _script(trained, None, None) == clips
         assert _script(trained, None, "Björn") == clips[1:]
         assert _script(trained, ["Hi."], None) == [("Ann", "Hi."), ("Björn", "Hi.")]

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from recipes import build, losses_and_gradients, no_dropout, random_batch, worst
+from stretto.model import Request
 from stretto.models.attention.recipe import off_diagonal_mass, skipped_share
-from stretto.models.base import Request
 from stretto.models.tacotron.settings import TacotronSettings
 from stretto.training.schedule import Position
 
@@ -51,9 +51,9 @@ def test_synthesis_equals_teacher_forcing_on_its_own_output(family, settings):
     model, tokens = recipe.model.eval(), torch.tensor([1, 4, 5, 6, 2])
     model.refine = lambda coarse, _: coarse if family == "tacotron2" else coarse[..., :1]
     with torch.no_grad():
-        mel, _, _, cut_off = model.synthesise(tokens, Request(1))
+        mel, _, _, fault = model.synthesise(tokens, Request(1))
         forced = model(tokens[None], torch.tensor([5]), mel[None], torch.tensor([100]), recipe.phase(Position(0)))
-    assert (cut_off, len(mel)) == (True, 100)
+    assert ("cut off" in fault, len(mel)) == (True, 100)
     torch.testing.assert_close(forced.coarse[0], mel)
 
 

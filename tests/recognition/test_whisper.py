@@ -4,9 +4,9 @@ import pytest
 import torch
 from transformers import WhisperConfig, WhisperForConditionalGeneration
 
-from stretto.evaluation.whisper import fastest_dtype
-from stretto.evaluation.whisper_network import Decoding, Network
 from stretto.ops.common import matmul
+from stretto.recognition.whisper import fastest_dtype
+from stretto.recognition.whisper_network import Decoding, Network
 
 FRAMES, WATCHED = 30, [(0, 1), (1, 0)]
 SIZES = {"layers": 2, "attention_heads": 2, "ffn_dim": 48}

@@ -18,13 +18,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import stretto
 from corpora import TEXTS, assert_same_checkpoint, rows, training_rows, write_corpus
+from stretto.events import Log, listening
 from stretto.models.attention.recipe import AttentionRecipe
 from stretto.models.families import FAMILIES
-from stretto.report import charts, media, monitor
+from stretto.report import charts, gallery, monitor
 from stretto.report.history import History
 from stretto.report.page import time_shares
 from stretto.report.snapshots import Snapshots
-from stretto.report.warning_log import WarningLog, collecting_warnings
+from stretto.report.warning_log import WarningCollector, WarningLog
 from stretto.runs.checkpoints import Checkpoints
 from stretto.runs.json_lines import JsonLines
 from stretto.training import loop
@@ -62,7 +63,7 @@ def sampled_steps(run):
 
 @pytest.mark.parametrize("model", FAMILIES)
 def test_the_page_holds_its_pictures_and_the_sounds_that_are_also_files(corpus, tmp_path, caplog, model):
-    pictures = 3 if FAMILIES[model].takes == "text" else 2
+    pictures = 3 if FAMILIES[model].model.takes == "text" else 2
     run = train(corpus, tmp_path / "run", model=model, steps=2)
     page = Page(run)
     assert "failed" not in caplog.text
@@ -103,7 +104,7 @@ def test_watching_changes_no_weight_and_neither_does_its_failure(corpus, tmp_pat
     def fail(*_):
         raise torch.OutOfMemoryError("no room")
 
-    monkeypatch.setattr(media, "synthesise", fail)
+    monkeypatch.setattr(gallery, "synthesise", fail)
     failing = train(corpus, tmp_path / "failing", **options)
     warning = "Making a sample failed, and training goes on. OutOfMemoryError: no room"
     assert caplog.messages.count(warning) == Page(failing).text.count(warning) == 1
@@ -201,10 +202,10 @@ def test_a_million_steps_leave_few_files_and_a_resume_drops_later_ones(tmp_path)
 
 
 def test_the_first_and_latest_of_many_warnings_are_shown(tmp_path):
-    with collecting_warnings() as collector:
+    with listening(collector := WarningCollector()):
         journal = WarningLog(JsonLines(tmp_path / "warnings.jsonl"), collector, 0)
         for step in range(100):
-            logging.getLogger("stretto.test").warning("Number %d", step)
+            Log("stretto.test").warning("Number %d", step)
             journal.write(step)
         assert [entry.step for entry in journal.entries()] == [*range(20), *range(80, 100)]
         assert journal.left_out == 60

@@ -96,7 +96,7 @@ def test_a_source_that_cannot_serve_is_refused(run, corpus, tmp_path):
 def test_a_teachers_mels_replace_the_recordings_frame_for_frame(sources, run, cache, model):
     teacher = run if model == "tacotron2" else sources / model
     config = resolve([Source("", {"family": "mb-melgan", "size": "tiny"})])
-    recorded = config.load_dataset(sources / "corpus", False)
+    recorded = config.load_dataset(sources / "corpus")
     taught = teach(recorded, config, teacher)
     shutil.rmtree(next(cache.rglob("taught-*")))
     again = teach(recorded, config, teacher)

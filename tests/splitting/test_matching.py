@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpora import tone
-from stretto.evaluation.differences import Passage
-from stretto.evaluation.words import find_words
+from stretto.recognition.differences import Passage
+from stretto.recognition.words import find_words
 from stretto.splitting import matching
 from stretto.splitting.pauses import RATE, find_sounds, measure
 from stretto.splitting.recording import excerpts

@@ -14,7 +14,7 @@ import stretto
 from corpora import TEXTS, contents, needs_espeak, tone
 from media import write_media
 from stretto import InputError
-from stretto.evaluation.whisper import Hearing, Piece
+from stretto.recognition.whisper import Hearing, Piece
 
 pytestmark = pytest.mark.usefixtures("cache")
 
@@ -277,7 +277,7 @@ def test_prepare_listens_on_request_and_only_once(corpus, monkeypatch, cli):
         def transcribe(self, samples, rate):
             return heard.pop(0)
 
-    monkeypatch.setattr("stretto.evaluation.listening.Recogniser", Scripted)
+    monkeypatch.setattr("stretto.recognition.listening.Recogniser", Scripted)
     assert stretto.prepare(corpus).doubtful == []
     for _ in range(2):
         doubtful = json.loads(cli("prepare", corpus, "--listen", "--json").out)["doubtful"]

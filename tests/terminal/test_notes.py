@@ -2,7 +2,8 @@ import logging
 import sys
 from pathlib import Path
 
-from stretto.notes import show_notes, wrap
+from stretto.terminal.notes import show_notes
+from stretto.terminal.wrapping import wrap
 
 PATH = Path("my recordings/the second take/metadata.csv")
 TEXT = f"A clip's line in {PATH} is odd: try 'stretto prepare' or resume with --set train.loaders=4, which isn't slow."
@@ -10,7 +11,7 @@ TEXT = f"A clip's line in {PATH} is odd: try 'stretto prepare' or resume with --
 
 def test_wrapping_keeps_every_word_and_breaks_no_path_or_command():
     for width in range(20, 100):
-        lines = wrap(TEXT, width, [str(PATH)]).split("\n")
+        lines = wrap(TEXT, width=width, whole=[str(PATH)]).split("\n")
         assert " ".join(lines).split() == TEXT.split()
         assert all(len(line) <= width or line.strip() == str(PATH) or width < 26 for line in lines)
         for piece in (str(PATH), "'stretto prepare'", "--set train.loaders=4"):
@@ -19,7 +20,7 @@ def test_wrapping_keeps_every_word_and_breaks_no_path_or_command():
 
 def test_a_command_on_its_own_line_stays_whole():
     command = "  stretto doctor " + "long/" * 20 + " --config run/config.toml"
-    assert wrap(f"Run:\n{command}", 80) == f"Run:\n{command}"
+    assert wrap(command) == command
 
 
 def test_a_terminal_gets_wrapped_lines_and_a_log_file_whole_ones(capsys, monkeypatch):

@@ -9,8 +9,8 @@ import soundfile
 import stretto
 from corpora import needs_espeak, write_corpus
 from stretto import InputError
-from stretto.evaluation.recogniser import DEFAULT_RECOGNISER, Recogniser, language_to_score
-from stretto.evaluation.scores import words_of
+from stretto.recognition.error_rates import words_of
+from stretto.recognition.recogniser import DEFAULT_RECOGNISER, Recogniser, language_to_score
 from stretto.text.settings import TextSettings
 
 

@@ -52,7 +52,9 @@ def one_phase_of_glow():
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_right_path_passes_in_mixed_precision(family):
-    assert check_of(family, torch.float16 if FAMILIES[family].gives == "samples" else torch.bfloat16)(FUSED) is None
+    assert (
+        check_of(family, torch.float16 if FAMILIES[family].model.gives == "samples" else torch.bfloat16)(FUSED) is None
+    )
 
 
 @interpreted
@@ -203,7 +205,7 @@ def fit(corpus, monkeypatch):
         config = resolve(
             [Source("test", {"size": "tiny", "text.symbols": "".join(map(chr, range(32, 250))), **settings})]
         )
-        made = assemble.assemble(config, config.load_dataset(corpus, False), ALONE)
+        made = assemble.assemble(config, config.load_dataset(corpus), ALONE)
         recipe, before = made.stepper.recipe, {name: t.clone() for name, t in made.stepper.tensors().items()}
         losses = recipe.losses
 

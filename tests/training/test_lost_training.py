@@ -17,12 +17,12 @@ from corpora import assert_same_checkpoint, contents, rows, saved, training_rows
 from faults import disk_full_at, forked
 from stretto import InputError, StrettoError
 from stretto.cli.main import main
-from stretto.interrupts import DeferredInterrupts
+from stretto.clock import noticing_pauses, running_time
 from stretto.models.families import FAMILIES
-from stretto.pauses import noticing_pauses, running_time
 from stretto.report.monitor import Monitor
 from stretto.runs import checkpoints
 from stretto.runs.folder import RunFolder
+from stretto.terminal.interrupts import DeferredInterrupts
 from stretto.training import divergence, host_memory, loop
 from stretto.training.optimizer import Optimizer
 from tools.store_runs import STORED, write_corpus
@@ -252,7 +252,7 @@ def test_training_goes_on_while_a_copy_is_written(corpus, run, tmp_path, monkeyp
 
 
 def test_fast_steps_are_paced_by_time_unless_an_interval_is_given(corpus, tmp_path, monkeypatch):
-    tiny = FAMILIES["tacotron2"].recipe_type().sizes["tiny"]
+    tiny = FAMILIES["tacotron2"].recipe.sizes["tiny"]
     for key in ("train.validate_every", "train.save_every"):
         monkeypatch.setitem(tiny, key, 2)
     seconds = iter(range(0, 10**6, 20))

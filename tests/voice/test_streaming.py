@@ -68,9 +68,11 @@ def test_a_calls_controls_are_checked_and_do_not_last(voice):
         Voice.load(RUNS / "glow-tts").speak("We work.", pitch=1)
 
 
-@pytest.mark.parametrize("family", [name for name, model in FAMILIES.items() if model.takes == "text"])
+@pytest.mark.parametrize("family", [name for name, each in FAMILIES.items() if each.model.takes == "text"])
 def test_eight_threads_get_the_same_audio_as_one(family):
-    voice = Voice.load(RUNS / family, settings={"model.noise": 0.5} if "noise" in FAMILIES[family].controls else {})
+    voice = Voice.load(
+        RUNS / family, settings={"model.noise": 0.5} if "noise" in FAMILIES[family].model.controls else {}
+    )
 
     def speak(seed):
         return voice.speak("We work. We work too.", seed=seed).samples.tobytes()

@@ -11,7 +11,6 @@ import numpy as np
 import soundfile
 
 from stretto.audio.media import Media
-from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import MAX_SECONDS, Samples, UnusableAudioError, too_long
 
 MAX_FILE_BYTES = 250_000_000
@@ -22,18 +21,18 @@ _BLOCK_SAMPLES = 1 << 15
 _FRAGMENT = re.compile(r"#t=(\d+\.\d+),(\d+\.\d+|inf)$")
 
 
-class Part(NamedTuple):
+class Span(NamedTuple):
     start: float  # seconds
     end: float  # infinite for the rest of the file
 
 
-def source_of(path: Path, part: Part | None) -> str:
+def source_of(path: Path, part: Span | None) -> str:
     return f"{path}#t={part.start:.6f},{part.end:.6f}" if part else str(path)
 
 
-def split_source(source: str) -> tuple[str, Part | None]:
+def split_source(source: str) -> tuple[str, Span | None]:
     found = _FRAGMENT.search(source) if "#t=" in source else None
-    return (source[: found.start()], Part(float(found[1]), float(found[2]))) if found else (source, None)
+    return (source[: found.start()], Span(float(found[1]), float(found[2]))) if found else (source, None)
 
 
 def _blocks_from(sound: soundfile.SoundFile, start: float) -> Iterator[Samples]:
@@ -66,7 +65,7 @@ def _decode(path: Path, start: float, seconds: float) -> tuple[Samples, int]:
     return np.concatenate(blocks or [np.zeros((0, 1), np.float32)]), rate
 
 
-def _read_part(path: Path, part: Part) -> bytes | None:
+def _read_part(path: Path, part: Span) -> bytes | None:
     """None if the part is the whole file."""
     wanted = part.end - part.start
     samples, rate = _decode(path, part.start, min(wanted, MAX_SECONDS) + _SLACK_SECONDS)
@@ -83,14 +82,11 @@ def _read_part(path: Path, part: Part) -> bytes | None:
     return file.getvalue()
 
 
-def read_source(source: str, settings: AudioSettings) -> bytes:
+def read_source(source: str) -> bytes:
     """The file's bytes, or those of a file that holds its part alone."""
     name, part = split_source(source)
     path = Path(name)
-    if part and settings.loading == "v1":
-        if part.start:
-            raise UnusableAudioError("it is a part of a longer file, which needs audio.loading=v2")
-    elif part and (data := _read_part(path, part)) is not None:
+    if part and (data := _read_part(path, part)) is not None:
         return data
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
         raise UnusableAudioError(

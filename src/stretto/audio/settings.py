@@ -1,22 +1,15 @@
 import math
-from typing import Any, Literal, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
 from stretto.settings import Settings
 
 # These decide which samples a clip has, not what its features mean.
-CONDITIONING = frozenset({"trim_db", "trim_margin", "peak", "rms_db", "loading"})
-# Stretto 0.1 stored all of these, and no `loading`.
-_KEYS_OF_V1 = {
-    *("sample_rate", "fft_size", "window_length", "hop_length", "mel_bands", "mel_min_hz", "mel_max_hz", "preemphasis"),
-    *("trim_db", "trim_margin", "peak", "rms_db", "floor", "ceiling"),
-}
+CONDITIONING = frozenset({"trim_db", "trim_margin", "peak", "rms_db"})
 
 
 class AudioSettings(Settings):
-    adjustable = frozenset({"loading"})
-
     sample_rate: int = Field(22050, ge=4000, le=192000, description="Hz. Recordings are resampled to it.")
     fft_size: int = Field(1024, ge=16, le=16384, description="Samples in each Fourier transform.")
     window_length: int = Field(1024, ge=16, description="Samples in the Hann window.")
@@ -33,14 +26,6 @@ class AudioSettings(Settings):
         1e-5, ge=1e-30, le=1e4, description="Magnitudes are raised to this before their logarithm is taken."
     )
     ceiling: float = Field(0.0, ge=0, description="And lowered to this; 0 is off.")
-    loading: Literal["v1", "v2"] = Field(
-        "v2", description="The rules that load clips. [Older runs](datasets.md#older-runs) keep theirs."
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _stored_without_a_loading(cls, table: Any) -> Any:
-        return {"loading": "v1"} | table if isinstance(table, dict) and table.keys() >= _KEYS_OF_V1 else table
 
     @property
     def log_floor(self) -> float:

@@ -123,21 +123,19 @@ def _decode_media(data: bytes) -> Recording:
     return recording
 
 
-def _decode(data: bytes, is_v1: bool) -> Recording:
+def _decode(data: bytes) -> Recording:
     """libsndfile reads the formats that it knows, and FFmpeg the others."""
     if not data:
         raise UnusableAudioError("the file is empty")
     if data.startswith(b"version https://git-lfs"):
         raise UnusableAudioError("the file is a Git LFS pointer; fetch the audio with 'git lfs pull'")
-    data = data if is_v1 else _with_true_length(data)
+    data = _with_true_length(data)
     try:
         sound = soundfile.SoundFile(io.BytesIO(data))
     except soundfile.LibsndfileError:
-        if is_v1:
-            raise UnusableAudioError("the file is not readable audio under audio.loading=v1; try v2") from None
         return _decode_media(data)
     with sound:
-        if sound.format == "FLAC" and sound.frames == _UNKNOWN_FRAMES and not is_v1:
+        if sound.format == "FLAC" and sound.frames == _UNKNOWN_FRAMES:
             return _decode_media(data)
         try:
             return _decode_sound(sound, data)
@@ -152,7 +150,7 @@ def _states_its_length(sound: soundfile.SoundFile, data: bytes) -> bool:
 
 def load_recording(data: bytes, settings: AudioSettings) -> Recording:
     """Decode a file's bytes, then downmix, centre, resample, trim and level."""
-    source = _decode(data, settings.loading == "v1")
+    source = _decode(data)
     samples, rate = source.samples, source.source_rate
     if len(samples) < _MIN_SECONDS * rate:
         raise UnusableAudioError(f"too short: {len(samples)} samples at {rate} Hz")
@@ -162,8 +160,7 @@ def load_recording(data: bytes, settings: AudioSettings) -> Recording:
         raise UnusableAudioError("its channels cancel each other out; keep one of them")
     if np.ptp(samples) < 2 * _SILENT_PEAK:
         raise UnusableAudioError("the audio is silent")
-    if settings.loading != "v1":
-        samples = without_offset(samples)
+    samples = without_offset(samples)
     if rate != settings.sample_rate:
         samples = soxr.resample(samples, rate, settings.sample_rate)
     samples = condition(samples, settings)

@@ -13,5 +13,4 @@ def demo(out: Annotated[Path, typer.Option(help="The folder for the run and its 
     from stretto.demo.run import SENTENCE, run_demo
 
     print(f'Wrote {printable(str(run_demo(out)))}: "{SENTENCE}"')
-    print("Next, train on your own recordings:")
-    print("  stretto train MY_RECORDINGS --out run --model source-filter --size small --minutes 20")
+    print("Next, train on your own recordings: stretto train MY_RECORDINGS")

@@ -24,5 +24,5 @@ def export(
     result = stretto.export(
         run, out, vocoder=vocoder, checkpoint=checkpoint, settings=parse_assignments(assignments), format=kind
     )
-    beside = "" if result.json == result.onnx else f" and {result.json}"
-    print(printable(f"Wrote {result.onnx} ({', '.join(result.inputs)} -> {result.output}){beside}"))
+    beside = f" and {result.description}" if result.description else ""
+    print(printable(f"Wrote {result.path} ({', '.join(result.inputs)} -> {result.output}){beside}"))

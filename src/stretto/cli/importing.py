@@ -5,31 +5,26 @@ import shlex
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import stretto
-from stretto.cli.options import AcceptUnsupported, Assignments, Json, parse_assignments, speak_command
+from stretto.cli.options import Assignments, Json, parse_assignments, speak_command, with_run_options
 from stretto.display import printable
 
 
+@with_run_options("accept_unsupported")
 def import_run(
     config: Annotated[Path, typer.Argument(metavar="CONFIG", help="Coqui or Mozilla JSON, or TensorFlowTTS YAML.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for config.toml, and the weights.")],
     checkpoint: Annotated[Path | None, typer.Option(metavar="FILE", help="A .pth file of Coqui's.")] = None,
     assignments: Assignments = None,
-    accept_unsupported: AcceptUnsupported = False,
     as_json: Json = False,
+    **options: Any,
 ) -> None:
     """Bring a config, and perhaps a checkpoint, from another toolkit."""
-    report = stretto.import_run(
-        config,
-        out,
-        checkpoint=checkpoint,
-        settings=parse_assignments(assignments),
-        accept_unsupported=accept_unsupported,
-    )
+    report = stretto.import_run(config, out, checkpoint=checkpoint, settings=parse_assignments(assignments), **options)
     if as_json:
         print(json.dumps(asdict(report), default=str))
         return

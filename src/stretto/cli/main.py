@@ -22,7 +22,7 @@ from stretto.cli.split import split
 from stretto.cli.train import train
 from stretto.display import Unfailing, printable_lines
 from stretto.errors import InputError, StrettoError
-from stretto.notes import show_notes
+from stretto.terminal.notes import show_notes
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 

@@ -3,49 +3,55 @@
 import re
 import shlex
 import tomllib
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import typer
 from typer.core import TyperCommand, TyperOption
 
 from stretto.display import printable
 from stretto.errors import InputError
-from stretto.files import read_text
+from stretto.files import StrPath, read_text
+from stretto.models.families import FAMILIES
+from stretto.setup.options import RunOptions
 
 Dataset = Annotated[Path, typer.Argument(metavar="DATASET", help="A folder of recordings, or its metadata file.")]
 Run = Annotated[
     Path, typer.Argument(metavar="RUN", help="A folder that 'stretto train' wrote, or an exported .safetensors file.")
 ]
-Model = Annotated[
-    str | None,
-    typer.Option(help="source-filter, glow-tts (default), tacotron2, tacotron, source-filter-vocoder or mb-melgan."),
-]
-Config = Annotated[Path | None, typer.Option(help="A run's config.toml, or a Coqui, Mozilla or TensorFlowTTS one.")]
-AcceptUnsupported = Annotated[
-    bool, typer.Option("--accept-unsupported", help="Use another toolkit's config though some of it is not supported.")
-]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting, such as model.r=2. Repeatable.")
 ]
-Size = Annotated[str | None, typer.Option(help="tiny (tests), small (a CPU) or base (published; default).")]
-BatchSize = Annotated[int | None, typer.Option(min=1, help="Clips a device in a batch. Default: fill a frame budget.")]
-Precision = Annotated[str | None, typer.Option(help="auto (default), fp32, bf16 or fp16.")]
-Devices = Annotated[int | None, typer.Option(min=1, help="Start one worker for each of this many GPUs, or on the CPU.")]
-Reference = Annotated[bool, typer.Option("--reference", help="Run the plain PyTorch path.")]
-Steps = Annotated[int | None, typer.Option(min=1, help="Total optimiser steps.")]
-Epochs = Annotated[int | None, typer.Option(min=1, help="Total passes over the data.")]
-Minutes = Annotated[float | None, typer.Option(help="Total training time.")]
-Seed = Annotated[int | None, typer.Option(help="Seed for weights, batch order and dropout.")]
-Init = Annotated[Path | None, typer.Option(metavar="RUN", help="Fine-tune: start from this run's weights.")]
 Vocoder = Annotated[Path | None, typer.Option(metavar="RUN", help="For a voice that makes mels. Default: Griffin-Lim.")]
 Checkpoint = Annotated[str, typer.Option(help="latest, best or a step.")]
 Speaker = Annotated[str | None, typer.Option(metavar="NAME", help="Which of the voice's speakers.")]
-Speakers = Annotated[bool, typer.Option("--speakers", help="Keep the dataset's speakers apart in one model.")]
 Speed = Annotated[float | None, typer.Option(help="The speaking rate; 2 is twice as fast.")]
 Noise = Annotated[float | None, typer.Option(help="The randomness; 0 is flat and clear.")]
 Pitch = Annotated[float | None, typer.Option(metavar="SEMITONES", help="Raise a source-filter voice, or lower it.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def with_run_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Offer these of the run's options, or all, and pass them to the command's `**options`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        *parameters, _ = signature(command).parameters.values()
+        for name, hint in get_type_hints(RunOptions, include_extras=True).items():
+            if get_origin(hint) is Annotated and name in (names or [name]):
+                kind, meaning = get_args(hint)
+                least = 1 if name in ("steps", "epochs", "batch_size") else None
+                option = typer.Option(f"--{name.replace('_', '-')}", help=meaning, min=least)
+                hint = Annotated[Path | None if kind == StrPath | None else kind, option]
+                parameters.append(
+                    Parameter(name, Parameter.KEYWORD_ONLY, default=False if kind is bool else None, annotation=hint)
+                )
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        return command
+
+    return decorate
 
 
 class TextCommand(TyperCommand):
@@ -91,7 +97,5 @@ def read_lines(file: Path) -> list[tuple[int, str]]:
 
 def speak_command(run: Path, family: str) -> str:
     """The command that tries a run."""
-    from stretto.models.families import FAMILIES
-
-    voice = "VOICE --vocoder " if FAMILIES[family].takes == "mels" else ""
+    voice = "VOICE --vocoder " if FAMILIES[family].model.takes == "mels" else ""
     return f"stretto speak {voice}{printable(shlex.quote(str(run)))} 'Hello there.' -o hello.wav"

@@ -4,12 +4,12 @@ import json
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import stretto
-from stretto.cli.options import AcceptUnsupported, Assignments, Config, Dataset, Json, Model, parse_assignments
+from stretto.cli.options import Assignments, Dataset, Json, parse_assignments, with_run_options
 from stretto.cli.reports import findings, show, wrapped
 from stretto.display import counted, printable
 
@@ -58,27 +58,18 @@ def _lines(report: "stretto.DatasetReport") -> Iterator[str]:
         yield f"{name:9}{printable(value)}" if name in ("Dataset", "Cache") else wrapped(f"{name:9}", value, 9)
 
 
+@with_run_options("model", "language", "config", "speakers", "accept_unsupported")
 def prepare(
     dataset: Dataset,
-    model: Model = None,
-    config: Config = None,
     assignments: Assignments = None,
-    accept_unsupported: AcceptUnsupported = False,
     as_json: Json = False,
     listen: Annotated[bool, typer.Option("--listen", help="Name clips whose words differ from the text.")] = False,
     recogniser: Annotated[str | None, typer.Option(help="For --listen. Default: as in 'evaluate'.")] = None,
+    **options: Any,
 ) -> None:
     """Check a dataset and cache its features."""
     settings = parse_assignments(assignments)
-    report = stretto.prepare(
-        dataset,
-        model=model,
-        config=config,
-        settings=settings,
-        accept_unsupported=accept_unsupported,
-        listen=listen,
-        recogniser=recogniser,
-    )
+    report = stretto.prepare(dataset, settings=settings, listen=listen, recogniser=recogniser, **options)
     if as_json:
         print(json.dumps(vars(report) | {"source": str(report.source), "cache": str(report.cache)}, default=vars))
         return

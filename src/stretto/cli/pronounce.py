@@ -1,7 +1,6 @@
 """`stretto pronounce`."""
 
 import json
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +9,7 @@ import typer
 
 import stretto
 from stretto.cli.options import Assignments, Json, parse_assignments
+from stretto.cli.reports import show
 from stretto.display import printable
 
 
@@ -18,14 +18,13 @@ def pronounce(
     run: Annotated[
         Path | None, typer.Option("--run", metavar="RUN", help="Read as this voice does. Default: as a new one would.")
     ] = None,
+    language: Annotated[str | None, typer.Option(help="A code such as de. Default: the text's.")] = None,
     assignments: Assignments = None,
     as_json: Json = False,
 ) -> None:
     """Show the sentences and symbols that a text becomes."""
-    result = stretto.pronounce(text, run=run, settings=parse_assignments(assignments))
+    result = stretto.pronounce(text, run=run, language=language, settings=parse_assignments(assignments))
     if as_json:
         print(json.dumps(asdict(result)))
         return
-    shown = "\n".join(f"{printable(each.text)}\n  {printable(each.symbols)}" for each in result.sentences)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(shown.encode(encoding, "backslashreplace").decode(encoding))
+    show(f"{printable(each.text)}\n  {printable(each.symbols)}" for each in result.sentences)

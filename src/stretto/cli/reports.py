@@ -1,28 +1,18 @@
 """Lists of clips, as commands print them."""
 
 import sys
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from stretto.display import printable
+from stretto.terminal.wrapping import wrap
 
 if TYPE_CHECKING:
     from stretto.data.clips import Finding
 
-_WIDTH = 80
-
 
 def wrapped(first: str, text: str, indent: int) -> str:
-    """Names and paths are never broken, so that they can be searched for and copied."""
-    return textwrap.fill(
-        printable(text),
-        _WIDTH,
-        initial_indent=first,
-        subsequent_indent=" " * indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    return wrap(printable(text), first, " " * indent)
 
 
 def findings(title: str, found: Sequence["Finding"]) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -27,13 +26,15 @@ from stretto.cli.options import (
 )
 from stretto.display import printable
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import read_text
+from stretto.overwriting import require_replaceable
 from stretto.text.sentences import check_length
 
 if TYPE_CHECKING:
     from stretto.audio.waveform import Samples
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _STANDARD = "-"
 
@@ -101,7 +102,7 @@ def speak(
 ) -> None:
     """Speak text with a trained voice."""
     from stretto.audio.writing import names_a_format, unknown_format
-    from stretto.data.cache.spoken import note_spoken, require_spoken_or_absent
+    from stretto.data.cache.receipts import give_receipt, has_receipt
 
     if (text is None) == (file is None):
         raise InputError("Give either TEXT or --file LINES.txt.")
@@ -115,11 +116,11 @@ def speak(
         with _blaming(f"{file}, line {number}"):
             check_length(line)
     numbered = [out / f"{count:04d}.wav" for count in range(1, len(lines) + 1)]
-    require_spoken_or_absent(numbered)  # the user named only their folder
+    require_replaceable(numbered, has_receipt)  # the user named only their folder
     settings = synthesis_settings(assignments, speed=speed, noise=noise, pitch=pitch)
     voice = stretto.Voice.load(run, vocoder=vocoder, checkpoint=checkpoint, settings=settings)
     if speaker is None and len(voice.speakers) > 1:
-        log.info("%r speaks, the first of %d. --speaker chooses another.", voice.speakers[0], len(voice.speakers))
+        log.info("%r speaks, one of %d. --speaker chooses another.", voice.default_speaker, len(voice.speakers))
 
     def spoken(origin: str, words: str | Iterator[str], whole: bool) -> Iterator["stretto.Speech"]:
         pieces = voice.stream(words, seed=seed, speaker=speaker)  # this checks the speaker, and makes nothing yet
@@ -129,7 +130,7 @@ def speak(
     if lines:
         for path, (number, line) in zip(numbered, lines, strict=True):
             _write(list(spoken(f"{file}, line {number}", line, True)), voice.sample_rate, path)
-            note_spoken(path)
+            give_receipt(path)
     elif file is not None:
         _write(spoken(str(file), read_text(file), False), voice.sample_rate, out)
     elif text == _STANDARD or text is None:

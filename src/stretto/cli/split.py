@@ -12,9 +12,7 @@ import typer
 import stretto
 from stretto.cli.options import Json
 from stretto.cli.reports import findings, show, wrapped
-from stretto.display import counted, excerpt, printable
-from stretto.progress import clock
-from stretto.text.languages import voice_for
+from stretto.display import clock, counted, excerpt, printable
 
 _EXCERPT = 200
 
@@ -39,8 +37,7 @@ def _lines(report: "stretto.SplitReport") -> Iterator[str]:
     clips = counted(len(report.clips), "clip")
     yield f"Wrote {clips} ({doubtful:,} doubtful), which hold {clock(kept)} of {clock(report.seconds)} recorded."
     dataset = printable(shlex.quote(str(report.dataset)))
-    phonemes = f" --set text.phonemes={voice}" if (voice := voice_for(report.language)) else ""
-    yield f"Next: stretto train {dataset} --out run --model source-filter --size small --minutes 20{phonemes}"
+    yield f"Next: stretto train {dataset} --language {printable(shlex.quote(report.language))}"
 
 
 def split(

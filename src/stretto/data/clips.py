@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stretto.audio.parts import Part, source_of
+from stretto.audio.parts import Span, source_of
 from stretto.data import limits
 from stretto.errors import InputError
 
@@ -17,7 +17,7 @@ class Clip:
     text: str
     path: Path
     speaker: str = ""  # from a column, or else from the clip's folder; "" if neither names one
-    part: Part | None = None  # of the file
+    part: Span | None = None  # of the file
 
     @property
     def source(self) -> str:
@@ -36,7 +36,7 @@ class Example:
     frames: int
     seconds: float
     speaker: str = ""
-    part: Part | None = None
+    part: Span | None = None
 
     @property
     def source(self) -> str:
@@ -60,7 +60,7 @@ class Corpus:
     notes: list[str] = field(default_factory=list)  # how it was read
     repeats: int = 0  # of the skipped, those that only repeat a clip that is kept
     lists_speakers: bool = False  # in a column, and not by folders
-    unfit: str = ""  # why only a run that already trains on it may
+    language: str = ""  # if the dataset records it
 
 
 def require_few_clips(source: Path, count: int) -> None:

@@ -1,6 +1,5 @@
 """A corpus with its features cached, its text spelt in symbols, and its unusable clips set aside."""
 
-import logging
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -20,13 +19,14 @@ from stretto.data.readers.corpus import read_corpus
 from stretto.data.settings import ALL_SPEAKERS, DataSettings
 from stretto.display import counted, listing, printable
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.text.languages import with_language
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import token_count
 
 __all__ = ["Dataset", "Example", "Needs", "check_dataset", "log_summary"]
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _NAMES_IN_A_REFUSAL = 30
 _LONG_SECONDS, _OUTLIER_RATIO = 30.0, 3.0
@@ -102,13 +102,18 @@ def _require_enough(dataset: Dataset, deliberate: int) -> None:
         )
 
 
-def _name_every_speaker(corpus: Corpus, source: Path) -> None:
-    """A dataset that names nobody is one speaker's, who gets the name of its folder."""
+def read_clips(source: Path, data: DataSettings, needs_text: bool) -> Corpus:
+    """Where speakers are kept apart, a dataset that names nobody is one speaker's, who gets the name of its folder."""
+    everyone = {"speaker": ALL_SPEAKERS} if data.speakers and not data.speaker else {}
+    corpus = read_corpus(source, data.model_copy(update=everyone), needs_text=needs_text)
+    if not data.speakers:
+        return corpus
     if not any(clip.speaker for clip in corpus.clips):
         name = printable((source if source.is_dir() else source.parent).resolve().name)
         corpus.clips = [replace(clip, speaker=name) for clip in corpus.clips]
     corpus.skipped += [Finding(clip.id, "it has no speaker's name") for clip in corpus.clips if not clip.speaker]
     corpus.clips = [clip for clip in corpus.clips if clip.speaker]
+    return corpus
 
 
 def _speakers_note(examples: Sequence[Example]) -> str:
@@ -126,22 +131,18 @@ def check_dataset(
     data: DataSettings,
     needs: Needs,
     frames_needed: Callable[[int], int],
-    progress: bool,
 ) -> Dataset:
     """`frames_needed` gives the shortest clip that the model can align a number of tokens to."""
-    everyone = {"speaker": ALL_SPEAKERS} if data.speakers and not data.speaker else {}
-    corpus = read_corpus(source, data.model_copy(update=everyone), needs_text=needs.text, as_v1=audio.loading == "v1")
-    if data.speakers:
-        _name_every_speaker(corpus, source)
+    corpus = read_clips(source, data, needs.text)
     folder = dataset_folder(corpus.metadata)
     texts, paths = [clip.text for clip in corpus.clips], [clip.source for clip in corpus.clips]
     spelt, unfit = Spelt(text, [""] * len(texts), [None] * len(texts), Counter()), ""
     if needs.text:
-        spelt = spell(texts, folder, with_language(text, texts), progress)
+        spelt = spell(texts, folder, with_language(text, texts))
         unfit = transcripts.refusal(corpus.clips, spelt)
     if unfit and text.reading != "v1":  # only with that reading can a run have started before the check
         raise InputError(f"{corpus.metadata}: {unfit}")
-    features = extract_features(folder, paths, audio, needs.waveforms, progress)
+    features = extract_features(folder, paths, audio, needs.waveforms)
     dataset = Dataset(corpus.metadata, [], corpus.skipped, audio, features.mels, features.waveforms)
     dataset = replace(dataset, language=spelt.settings.language, unfit=unfit)
     facts, deliberate = [], corpus.repeats
@@ -169,7 +170,7 @@ def check_dataset(
             dataset.examples.append(example)
             facts.append(fact)
     _require_enough(dataset, deliberate)
-    dataset = replace(dataset, unfit=unfit or corpus.unfit or checks.unsplit(dataset.examples, data, needs.text))
+    dataset = replace(dataset, unfit=unfit or checks.unsplit(dataset.examples, data, needs.text))
     if data.speakers:
         dataset = replace(dataset, speakers=tuple(sorted({example.speaker for example in dataset.examples})))
         dataset.notes.append(_speakers_note(dataset.examples))
@@ -181,7 +182,7 @@ def check_dataset(
     dataset.notes.extend(transcripts.text_notes(corpus.clips, spelt, text) if needs.text else [])
     if needs.tracks and features.waveforms is not None:
         keys = dict.fromkeys(example.key for example in dataset.examples)
-        return replace(dataset, tracks=cached_tracks(folder, keys, features.waveforms, audio, progress))
+        return replace(dataset, tracks=cached_tracks(folder, keys, features.waveforms, audio))
     return dataset
 
 

@@ -1,17 +1,16 @@
 """Recordings to speech in a few minutes, with nothing but the package."""
 
-import logging
-import os
 import shlex
 from pathlib import Path
 from typing import Any
 
-from stretto.errors import InputError
+from stretto.events import Log
 from stretto.jobs.train import train
+from stretto.overwriting import require_replaceable
 from stretto.runs.folder import RunFolder
 from stretto.voice.voice import Voice
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 CORPUS = Path(__file__).parent / "corpus"
 SENTENCE = "This little voice can speak very fast."
@@ -25,8 +24,7 @@ _SETTINGS = {"audio.sample_rate": 16000, "train.frame_budget": 1500}
 def run_demo(out: Path, minutes: float = MINUTES) -> Path:
     """Train into `out`, and return the path of the spoken sentence."""
     path, stored = out / "demo.wav", RunFolder(out).stored_config()
-    if stored is None and os.path.lexists(path):
-        raise InputError(f"{out}: holds demo.wav, which the demo would overwrite. Give --out a new or empty folder.")
+    require_replaceable([path], lambda _: stored is not None)
     log.info("Training for %g minutes on synthetic speech: sentences spoken by espeak-ng.", minutes)
     # A folder that holds an earlier demo goes on with its own model.
     new = {"model": _MODEL, "size": "small", "settings": _SETTINGS}

@@ -18,9 +18,9 @@ from stretto.doctor.peak import measure_peak
 from stretto.doctor.probe import Probe, find_probe
 from stretto.doctor.profile import profile_step
 from stretto.doctor.speed import peak_bytes, time_steps
-from stretto.doctor.trials import quietly, run_trials
+from stretto.doctor.trials import run_trials
+from stretto.events import progress, quietly
 from stretto.ops.common.mixed_precision import tf32
-from stretto.progress import ProgressLine
 from stretto.ranks.group import ALONE, Ranks
 from stretto.ranks.launcher import launch
 from stretto.ranks.place import place_from
@@ -40,32 +40,29 @@ _WORTH_A_TRIAL = 0.1  # of a step
 
 
 @dataclass(frozen=True)
-class Request:
+class Case:
     dataset: Path
     config: RunConfig
     probe_share: float | None
     trace: Path | None
-    progress: bool
 
 
-def _assemble(request: Request, ranks: Ranks) -> tuple[Assembly, Dataset]:
-    dataset = load_on_every_rank(request.config, request.dataset, ranks, request.progress)
-    return assemble(cover_alphabet(request.config, dataset, resuming=False), dataset, ranks), dataset
+def _assemble(case: Case, ranks: Ranks) -> tuple[Assembly, Dataset]:
+    dataset = load_on_every_rank(case.config, case.dataset, ranks)
+    return assemble(cover_alphabet(case.config, dataset, resuming=False), dataset, ranks), dataset
 
 
-def _pace_on(request: Request, ranks: Ranks) -> Pace:
+def _pace_on(case: Case, ranks: Ranks) -> Pace:
     with quietly(), tf32(True):
-        assembly = _assemble(request, ranks)[0]
+        assembly = _assemble(case, ranks)[0]
         return time_steps(assembly.stepper, assembly.training, assembly.config.train, _PACE_TRIAL)
 
 
 class _Examiner:
     """The pace is taken on all ranks together. Then rank 0 alone looks closer, while the others wait."""
 
-    def __init__(
-        self, request: Request, ranks: Ranks, assembly: Assembly, dataset: Dataset, line: ProgressLine
-    ) -> None:
-        self.request, self.ranks, self.assembly, self.dataset, self._line = request, ranks, assembly, dataset, line
+    def __init__(self, case: Case, ranks: Ranks, assembly: Assembly, dataset: Dataset) -> None:
+        self.case, self.ranks, self.assembly, self.dataset = case, ranks, assembly, dataset
         self.settings, self.device = assembly.config.train, assembly.stepper.device
         self.ranks_here = ranks.all_gather(socket.gethostname()).count(socket.gethostname())
         self._started, self._load = time.perf_counter(), LoadMeter()
@@ -79,7 +76,7 @@ class _Examiner:
 
     def begin(self, task: str) -> bool:
         spent = (time.perf_counter() - self._started) / _LAST_TRIAL_BEGINS[self.device.type]
-        self._line.update(min(0.9 * spent, 0.99), task)
+        progress(task, min(0.9 * spent, 0.99))
         return spent < 1
 
     def _pace(self, probe: Probe) -> Pace:
@@ -118,11 +115,9 @@ class _Examiner:
     def _device_trial(self, pace: Pace, devices: int) -> Trial:
         """On one device it keeps this rank's threads, so that it tells the scaling efficiency."""
         if devices == 1:
-            tried = _pace_on(self.request, ALONE)
+            tried = _pace_on(self.case, ALONE)
         else:
-            tried = launch(
-                devices, partial(_pace_on, Request(self.request.dataset, self.assembly.config, None, None, False))
-            )
+            tried = launch(devices, partial(_pace_on, Case(self.case.dataset, self.assembly.config, None, None)))
         gain = tried.frames_per_second / pace.frames_per_second
         return Trial(change="devices", fix=f"--devices {devices}", gain=gain, factor=devices / self.ranks.world_size)
 
@@ -161,7 +156,7 @@ class _Examiner:
             seconds.append(min(timings))
             if start == 0 or (start == starts[-1] and len(self.alone.recipe.parts) > 1):
                 profiles.insert(
-                    0, profile_step(self.alone, probe, position, seconds[-1], None if profiles else self.request.trace)
+                    0, profile_step(self.alone, probe, position, seconds[-1], None if profiles else self.case.trace)
                 )
         extra = [(each - seconds[-1]) / seconds[-1] for each in reversed(seconds)]
         computing = pace.step_seconds - pace.stage("data") - pace.stage("communication")
@@ -176,8 +171,8 @@ class _Examiner:
         """None on all ranks but the first."""
         assembly, plan = self.assembly, self.assembly.training.plan
         self.begin("warming up")
-        hop, r = assembly.config.audio.hop_length, assembly.config.model.reduction_factor()
-        probe = find_probe(self.alone, assembly.training, hop, r, self.request.probe_share)
+        hop, r = assembly.config.audio.hop_length, assembly.config.model.frames_per_step()
+        probe = find_probe(self.alone, assembly.training, hop, r, self.case.probe_share)
         pace = self._pace(probe)
         trials = self._joint_trials(pace)
         if assembly.stepper.graphs is not None:
@@ -213,7 +208,7 @@ class _Examiner:
             padding=plan.padding,
             epoch_frames=plan.real_frames,
         )
-        self._line.update(1, "done")
+        progress("done", 1)
         return Examination(
             machine=machine.model_copy(update={"product_rate": rate, "contested_cores": contested}),
             setup=setup,
@@ -227,8 +222,7 @@ class _Examiner:
         )
 
 
-def examine(request: Request, ranks: Ranks) -> Examination:
+def examine(case: Case, ranks: Ranks) -> Examination:
     with tf32(True):
-        assembly, dataset = _assemble(request, ranks)
-        with ProgressLine(request.progress and ranks.leads) as line:
-            return ranks.broadcast(_Examiner(request, ranks, assembly, dataset, line).examine(), Examination)
+        assembly, dataset = _assemble(case, ranks)
+        return ranks.broadcast(_Examiner(case, ranks, assembly, dataset).examine(), Examination)

@@ -113,13 +113,17 @@ def grow(shares: list[float], seconds_at: Callable[[float], float]) -> float:
     return share
 
 
+def typical_batch(source: BatchSource) -> Batch:
+    specs = sorted(source.plan.epoch(0, 0), key=lambda spec: spec.frames)
+    return source.load(specs[len(specs) // 2].shards(source.plan.ranks)[0])
+
+
 def find_probe(stepper: Stepper, source: BatchSource, hop: int, r: int | None, share: float | None) -> Probe:
     """Grow from a sliver, since one whole step can take a quarter of an hour in a precision that is emulated.
 
     `r` is a recurrent decoder's reduction factor. A `share` repeats an earlier probe.
     """
-    specs = sorted(source.plan.epoch(0, 0), key=lambda spec: spec.frames)
-    whole = source.load(specs[len(specs) // 2].shards(source.plan.ranks)[0])
+    whole = typical_batch(source)
     probe = Probe(whole, share or 1, bool(stepper.recipe.segment_frames), hop)
     if share is None and stepper.device.type == "cpu":
         most = min(_MOST_DECODER_STEPS * r / whole.mels.shape[1], 1) if r else 1

@@ -11,8 +11,8 @@ from stretto.training.feed import feeding
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 from stretto.training.step import Stepper
+from stretto.training.tally import Tally
 from stretto.training.tuning.memory import one_of_each_shape
-from stretto.training.window import Window
 
 # Past RAdam's first updates, after which the graphs are captured anew.
 STEPS_BEFORE_GRAPHS_SETTLE = 10
@@ -49,29 +49,29 @@ def time_steps(
     ranks = stepper.ranks
     if stepper.graphs is not None:
         _capture_every_shape(stepper, source, settings)
-    window, warm, taken = Window(stepper), False, 0
+    tally, warm, taken = Tally(stepper), False, 0
     with feeding(source, settings, 0, ranks.rank, stepper.device) as feed:
         while True:
             with stepper.stopwatch.span("data"):
                 batches = next(feed)
             result = stepper.step(batches, Position(0))
             taken += 1
-            window.add(taken, batches, result)
+            tally.add(taken, batches, result)
             if taken % settings.log_every == 0 or not warm:
                 result.applied.item()  # the loop waits for the device as often
-            (elapsed,) = ranks.all_reduce_max([window.seconds])
+            (elapsed,) = ranks.all_reduce_max([tally.seconds])
             if not warm and elapsed < _LONGEST_WARM_UP:
-                window.restart()
+                tally.restart()
                 taken = 0
             elif elapsed * (1 + 0.5 / taken) >= seconds * (2 if taken < _FEW_STEPS else 1):
                 break
             warm = True
             on_step()
-        row = window.close()
+        row = tally.close()
     return Pace(
         steps=taken,
         frames_per_second=row["frames"] / row["seconds"],
         step_seconds=row["seconds"] / taken,
-        stages_by_rank=[{name: total / taken for name, total in each.items()} for each in window.seconds_by_rank],
+        stages_by_rank=[{name: total / taken for name, total in each.items()} for each in tally.seconds_by_rank],
         peak_bytes=max(ranks.all_gather(peak_bytes(stepper.device))),
     )

@@ -1,7 +1,6 @@
 """The doctor's trials: each changes one thing, and takes turns with the unchanged step on the probe."""
 
 import json
-import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -16,6 +15,7 @@ from stretto.data.dataset import Dataset
 from stretto.doctor.measurements import Change, Trial
 from stretto.doctor.probe import Probe
 from stretto.errors import InputError
+from stretto.events import quietly
 from stretto.ranks.cores import usable_cores, user_set_threads
 from stretto.ranks.group import ALONE
 from stretto.setup.assemble import Assembly, assemble
@@ -38,18 +38,6 @@ class _Idea:
     config: RunConfig | None = None  # if it needs another model or stepper
     factor: float = 1
     context: Callable[[], AbstractContextManager[object]] = nullcontext
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """A variant's notes would read as the user's own run's."""
-    logger = logging.getLogger("stretto")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 @contextmanager
@@ -88,7 +76,7 @@ def _ideas(assembly: Assembly, probe: Probe, ranks_here: int) -> Iterator[_Idea]
     clips, plan = len(probe.whole.mels), assembly.training.plan
     factor = 4 if clips <= _FEW_CLIPS else 2
     # Only a recurrence's fixed cost shrinks with the probe's frames. Another model's would be overstated.
-    to_scale = probe.true_share == 1 or config.model.reduction_factor() is not None
+    to_scale = probe.true_share == 1 or config.model.frames_per_step() is not None
     if len(plan) >= factor and len(probe.batch.mels) == clips and to_scale:
         size, budget = settings.batch_size * factor, settings.frame_budget * factor
         fix = f"--batch-size {size}" if size else f"--set train.frame_budget={budget}"

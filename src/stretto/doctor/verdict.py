@@ -1,13 +1,12 @@
 """The verdict in plain words, for 80 columns."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 
-from stretto.display import counted
+from stretto.display import clock, counted
 from stretto.doctor.comparison import facts, slowdowns
 from stretto.doctor.measurements import Examination, Profile
 from stretto.doctor.rules import Finding, bottleneck, product_share
-from stretto.progress import clock
+from stretto.terminal.wrapping import wrap
 
 _MEANINGS = {
     "data": "The device waits for batches.",
@@ -16,10 +15,6 @@ _MEANINGS = {
     "communication": "The devices wait for each other.",
 }
 _LEAST_SHARE_SHOWN = 0.015
-
-
-def _wrapped(text: str, first: str = "  ", rest: str = "  ") -> str:
-    return textwrap.fill(text, 79, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
 
 
 def _seconds(seconds: float) -> str:
@@ -94,9 +89,9 @@ def _steps(examination: Examination) -> Iterator[str]:
 
 def _environment(examination: Examination) -> Iterator[str]:
     machine, setup = examination.machine, examination.setup
-    yield _wrapped(f"{setup.ranks} x {machine.device}; threads a rank: {machine.threads}; cores: {machine.cores}")
+    yield wrap(f"{setup.ranks} x {machine.device}; threads a rank: {machine.threads}; cores: {machine.cores}", "  ")
     versions = ", ".join(f"{name}\N{NO-BREAK SPACE}{value}" for name, value in machine.versions.items())
-    yield _wrapped(versions).replace("\N{NO-BREAK SPACE}", " ")
+    yield wrap(versions, "  ").replace("\N{NO-BREAK SPACE}", " ")
     storage = f"{machine.storage_rate / 1e6:,.0f} MB/s in scattered reads" if machine.storage_rate else "not measured"
     yield f"  The cache's storage: {storage}"
 
@@ -119,19 +114,19 @@ def _side_by_side(before: Examination, now: Examination) -> Iterator[str]:
 
 def render(examination: Examination, found: Sequence[Finding], before: Examination | None = None) -> str:
     setup, limit = examination.setup, bottleneck(examination)
-    lines = [_wrapped(f"{setup.size} {setup.family}, {setup.precision}, {setup.path}", "")]
+    lines = [wrap(f"{setup.size} {setup.family}, {setup.precision}, {setup.path}")]
     lines += [f"Bottleneck: {limit}. {_MEANINGS[limit]}", *_speed(examination), *_steps(examination)]
     lines.append("\nFindings" if found else "\nNo fault was found.")
     for number, finding in enumerate(found, 1):
         share = next((trial.share for trial in examination.trials if trial.fix == finding.fix), 1)
         on_part = f", on {share:.1%} of a batch" if share < 1 else ""
         gain = f"Measured gain: {finding.gain:.2f}x{on_part}." if finding.gain else "Not tried."
-        lines.append(_wrapped(f"{finding.cause}. {finding.evidence}", f"  {number}. ", " " * 5))
-        lines += [_wrapped(finding.fix, "     Fix: ", " " * 10), f"     {gain}"]
+        lines.append(wrap(f"{finding.cause}. {finding.evidence}", f"  {number}. ", " " * 5))
+        lines += [wrap(finding.fix, "     Fix: ", " " * 10), f"     {gain}"]
     others = [trial for trial in examination.trials if trial.fix not in [finding.fix for finding in found]]
     if others or examination.untried:
         lines.append("\nAlso tried")
-    lines += [_wrapped(t.fix, f"  {t.gain:5.2f}x  ", " " * 10) for t in sorted(others, key=lambda trial: -trial.gain)]
-    lines += [_wrapped(untried, "       -  ", " " * 10) for untried in examination.untried]
+    lines += [wrap(t.fix, f"  {t.gain:5.2f}x  ", " " * 10) for t in sorted(others, key=lambda trial: -trial.gain)]
+    lines += [wrap(untried, "       -  ", " " * 10) for untried in examination.untried]
     lines += ["\nEnvironment", *_environment(examination), *(_side_by_side(before, examination) if before else ())]
     return "\n".join(lines)

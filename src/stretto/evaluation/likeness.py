@@ -5,7 +5,6 @@ Its package needs a compiler to install, so only the weights are taken from it.
 
 import hashlib
 import io
-import logging
 import subprocess
 import sys
 import tempfile
@@ -27,10 +26,11 @@ from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import Samples
 from stretto.data.cache.locations import cache_path
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import replacing
 from stretto.runs.checksum import checksum
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _PACKAGE = "resemblyzer==0.1.4"
 _SHA256 = "8f12eb2f1a9982d32e8db7856de754709b59c93a77bcf0ff536584b619a9dd1f"

@@ -1,6 +1,5 @@
 """How speech sounds beside a speaker's recordings. Both scores are models' predictions."""
 
-import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import fmean
 from typing import TypeVar
@@ -9,8 +8,9 @@ from stretto.audio.waveform import Samples
 from stretto.errors import InputError
 from stretto.evaluation.likeness import VoiceEncoder, centre
 from stretto.evaluation.naturalness import Naturalness
+from stretto.events import Log
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 Scorer = TypeVar("Scorer")
 _CLIPS_FOR_THE_SPEAKER = 10

@@ -1,7 +1,6 @@
 """Other toolkits' config files, JSON with comments or YAML, as nested tables."""
 
 import json
-import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,23 +11,16 @@ import yaml
 
 from stretto.display import excerpt
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.runs.config_file import check_tables
 
-log = logging.getLogger(__name__)
-
-_TOML_LINE = re.compile(r"\s*(\[[\w.\"' -]+\]\s*(#|$)|[\w.\"' -]+=)")
+log = Log(__name__)
 
 
-def syntax_of(path: Path, text: str) -> str:
-    """One of "toml", "json" and "yaml". The first line that says anything decides; the file's name breaks a tie."""
-    first = next((line for line in map(str.strip, text.split("\n")) if line and not line.startswith("#")), "")
-    if first.startswith(("{", "//", "/*")):
-        return "json"
-    if _TOML_LINE.match(first):
-        return "toml"
-    if re.match(r"---|%YAML|[\w\"' -]+:(\s|$)", first):
-        return "yaml"
-    return {".json": "json", ".yaml": "yaml", ".yml": "yaml"}.get(path.suffix.lower(), "toml")
+def syntax_of(path: Path) -> str:
+    return {".json": "json", ".jsonc": "json", ".json5": "json", ".yaml": "yaml", ".yml": "yaml"}.get(
+        path.suffix.lower(), "toml"
+    )
 
 
 def _table(path: Path, pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from torch.nn.utils import parametrize
 from stretto.errors import InputError
 from stretto.ops.common.tuned import set_tuned
 from stretto.text.symbols import SymbolTable
-from stretto.voice.loading import Trained
+from stretto.voice.loading import Stored
 from stretto.voice.vocoding import log_mel_range
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def _quiet_exporter() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def trace(trained: Trained) -> "ModelProto":
+def trace(trained: Stored) -> "ModelProto":
     """This leaves the model fit for nothing else."""
     model = trained.model
     set_tuned(model, False)
@@ -93,7 +93,7 @@ def join(acoustic: "ModelProto", vocoder: "ModelProto") -> "ModelProto":
     return compose.merge_models(acoustic, vocoder, [("log_mel", vocoder.graph.input[0].name)])
 
 
-def describe(proto: "ModelProto", first: Trained, *others: Trained) -> dict[str, Any]:
+def describe(proto: "ModelProto", first: Stored, *others: Stored) -> dict[str, Any]:
     """How to feed the graph of these models."""
     description = {
         "format_version": FORMAT_VERSION,

@@ -14,7 +14,7 @@ from stretto.errors import InputError
 from stretto.text.languages import language_of
 from stretto.text.symbols import SymbolTable, as_read, nearest_symbols
 from stretto.version import VERSION
-from stretto.voice.loading import Trained
+from stretto.voice.loading import Stored
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -72,7 +72,7 @@ def _prefixes(symbol: str) -> list[str]:
 
 
 class PiperVoice:
-    def __init__(self, voice: Trained, vocoder: Trained | None) -> None:
+    def __init__(self, voice: Stored, vocoder: Stored | None) -> None:
         if voice.model.takes != "text" or (vocoder or voice).model.gives != "samples":
             remedy = "Add --vocoder RUN" if voice.model.takes == "text" else "Give a voice, and this as --vocoder"
             raise InputError(

@@ -1,17 +1,17 @@
 """Another toolkit's config as Stretto's settings."""
 
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.formats.coqui.config import translate_coqui
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint
 from stretto.formats.key_map import KeyMap, KeyReport
 from stretto.formats.tensorflowtts import is_tensorflowtts, translate_tensorflowtts
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Speaking sentences, and scoring how well they are understood and how they sound."""
 
-import logging
+import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,18 +12,19 @@ from stretto.audio.features import log_mel
 from stretto.audio.parts import read_source
 from stretto.audio.waveform import Samples, UnusableAudioError, load_recording
 from stretto.errors import InputError
-from stretto.evaluation.recogniser import Recogniser, language_to_score, recogniser_for
-from stretto.evaluation.scores import error_rate, words_of
 from stretto.evaluation.sound import SoundScores
+from stretto.events import Listener, Log, counting
 from stretto.files import StrPath
-from stretto.models.base import Request
-from stretto.progress import ProgressLine
+from stretto.jobs.running import job
+from stretto.model import Request
+from stretto.recognition.error_rates import error_rate, words_of
+from stretto.recognition.recogniser import Recogniser, language_to_score, recogniser_for
 from stretto.runs.held_out import HeldOutClip
-from stretto.voice.loading import Trained, held_out_clips, load_trained
+from stretto.voice.loading import Stored, held_out_clips, open_voice
 from stretto.voice.vocoding import to_samples
 from stretto.voice.voice import Voice
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,10 @@ class Evaluation:
     recordings_naturalness: float | None = None  # the same for the held-out recordings
     likeness: float | None = None  # to those recordings' speaker, from 0 to 1
     speakers: dict[str, "Evaluation"] = field(default_factory=dict)  # each one's own, if the voice has names
+    stopped: bool = False  # then the scores are of the sentences so far
 
 
-def _held_out(trained: Trained) -> list[HeldOutClip]:
+def _held_out(trained: Stored) -> list[HeldOutClip]:
     clips = held_out_clips(trained)
     if not clips:
         remedy = "Train with data.validation_fraction above 0" if trained.model.takes == "mels" else "Give --file"
@@ -55,11 +57,11 @@ def _held_out(trained: Trained) -> list[HeldOutClip]:
     return clips
 
 
-def _recording(trained: Trained, clip: HeldOutClip) -> Samples:
+def _recording(trained: Stored, clip: HeldOutClip) -> Samples:
     if not clip.audio:
         raise InputError(f"{trained.path}: holds no recordings. Score the run that it came from.")
     try:
-        return load_recording(read_source(clip.audio, trained.audio), trained.audio).samples
+        return load_recording(read_source(clip.audio), trained.audio).samples
     except (OSError, UnusableAudioError) as error:
         raise InputError(
             f"{clip.audio}: this held-out clip cannot be read ({error}). Restore it, or correct its path in"
@@ -67,7 +69,7 @@ def _recording(trained: Trained, clip: HeldOutClip) -> Samples:
         ) from None
 
 
-def _recordings(trained: Trained, speakers: Collection[str]) -> dict[str, list[Samples]]:
+def _recordings(trained: Stored, speakers: Collection[str]) -> dict[str, list[Samples]]:
     """A voice's words can be scored without them."""
     try:
         found: dict[str, list[Samples]] = {}
@@ -81,7 +83,7 @@ def _recordings(trained: Trained, speakers: Collection[str]) -> dict[str, list[S
 
 
 def _resynthesised(
-    trained: Trained, clips: Sequence[HeldOutClip], recogniser: Recogniser
+    trained: Stored, clips: Sequence[HeldOutClip], recogniser: Recogniser
 ) -> Iterator[tuple[str, str, Samples]]:
     if not all(clip.text for clip in clips):
         log.info("Clips without a transcript are scored against what the recogniser hears in the recording.")
@@ -93,7 +95,7 @@ def _resynthesised(
         yield clip.speaker, clip.text or recogniser.transcribe(samples, trained.audio.sample_rate), rebuilt
 
 
-def _script(trained: Trained, sentences: Sequence[str] | None, speaker: str | None) -> list[tuple[str, str]]:
+def _script(trained: Stored, sentences: Sequence[str] | None, speaker: str | None) -> list[tuple[str, str]]:
     """Who says what. A held-out sentence is its own speaker's, and any other is said by each."""
     chosen = trained.speaker_id(speaker)
     speakers = trained.speakers or [""] if speaker is None or chosen is None else [trained.speakers[int(chosen)]]
@@ -113,12 +115,14 @@ def evaluate(
     recogniser: str | None = None,
     speaker: str | None = None,
     progress: bool = True,
+    on_event: Listener | None = None,
+    stop: threading.Event | None = None,
 ) -> Evaluation:
     """Score a voice on `sentences`, or on its held-out ones. A vocoder's run is scored on its held-out recordings.
 
     A voice with several speakers is scored for each, or for `speaker` alone.
     """
-    trained = load_trained(Path(run), checkpoint, settings or {})
+    trained = open_voice(Path(run), checkpoint, settings)
     if trained.model.takes == "mels":
         if vocoder is not None or sentences is not None or speaker is not None:
             raise InputError(
@@ -138,11 +142,11 @@ def evaluate(
         speakers = dict.fromkeys(name for name, _ in script)
 
     results, sound = [], SoundScores(_recordings(trained, speakers), trained.audio.sample_rate)
-    with ProgressLine(progress) as line:
-        for name, text, samples in speech:
+    with job(progress, on_event, stop):
+        for name, text, samples in counting("scoring sentence", speech, count):
             results.append(Heard(text, listener.transcribe(samples, trained.audio.sample_rate).lower(), name))
             sound.add(samples, name)
-            line.update(len(results) / count, f"scoring sentence {len(results)}/{count}")
+    speakers = dict.fromkeys(result.speaker for result in results)
 
     def scores(names: Collection[str]) -> Evaluation:
         own = [result for result in results if result.speaker in names]
@@ -152,4 +156,6 @@ def evaluate(
         wer, cer = error_rate(pairs, str.split), error_rate(pairs, list)
         return Evaluation(wer, cer, trained.step, recogniser, own, *sound.means(names))
 
-    return replace(scores(speakers), speakers={name: scores([name]) for name in speakers if name})
+    return replace(
+        scores(speakers), speakers={name: scores([name]) for name in speakers if name}, stopped=len(results) < count
+    )

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import logging
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -12,33 +10,37 @@ from pathlib import Path
 from typing import Any
 
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import StrPath, replacing
 from stretto.formats import onnx
 from stretto.formats.piper import PiperVoice
+from stretto.overwriting import require_replaceable
 from stretto.runs import voice_file
 from stretto.runs.checkpoints import RunState, weights_prefix
-from stretto.voice.loading import Trained, held_out_clips, is_voice_file, load_trained
+from stretto.voice.loading import Stored, held_out_clips, is_voice_file, open_voice
 from stretto.voice.vocoding import load_vocoder
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 @dataclass(frozen=True)
 class ExportResult:
-    onnx: Path  # for a voice file, both paths are that file
-    json: Path
+    path: Path
+    description: Path | None  # the JSON file beside a graph
     inputs: list[str]
     output: str
 
 
-def _state(trained: Trained) -> RunState:
+def _state(trained: Stored) -> RunState:
     """With any changed settings, and without what names the trainer's files."""
     sections = {"audio": trained.audio, "text": trained.text, "model": trained.settings}
     config = trained.checkpoint.state.config | {name: each.model_dump(mode="json") for name, each in sections.items()}
-    return RunState(step=trained.step, data_fingerprint="", config=config | {"data": {}})
+    return RunState(
+        step=trained.step, data_fingerprint="", config=config | {"data": {}}, versions=trained.checkpoint.state.versions
+    )
 
 
-def _write_voice_file(path: Path, trained: Trained, vocoder: Trained | None) -> ExportResult:
+def _write_voice_file(path: Path, trained: Stored, vocoder: Stored | None) -> ExportResult:
     tensors = trained.model.state_dict(prefix=weights_prefix("model"))
     if vocoder is not None:
         tensors |= vocoder.model.state_dict(prefix=voice_file.VOCODER + weights_prefix("model"))
@@ -50,7 +52,7 @@ def _write_voice_file(path: Path, trained: Trained, vocoder: Trained | None) -> 
         held_out_speakers=[clip.speaker for clip in clips if clip.speaker],
     )
     voice_file.write_voice_file(path, contents, tensors)
-    return ExportResult(path, path, [trained.model.takes], (vocoder or trained).model.gives)
+    return ExportResult(path, None, [trained.model.takes], (vocoder or trained).model.gives)
 
 
 def _is_ours(path: Path, start: str) -> bool:
@@ -60,17 +62,19 @@ def _is_ours(path: Path, start: str) -> bool:
         return file.read(2 * len(start)).replace(b"\r", b"").startswith(start.encode())
 
 
-def _write_graph(path: Path, trained: Trained, vocoder: Trained | None, for_piper: bool) -> ExportResult:
+def _write_graph(path: Path, trained: Stored, vocoder: Stored | None, for_piper: bool) -> ExportResult:
     piper, models = PiperVoice(trained, vocoder) if for_piper else None, [trained, vocoder] if vocoder else [trained]
     plain, config, tokens = path.with_suffix(".json"), Path(f"{path}.json"), path.with_suffix(".tokens.txt")
-    starts = {plain: '{\n "format_version": 1,\n "models"', config: '{\n "stretto_version"', tokens: "_ 0\n^ 1\n$ 2\n"}
+    starts = {
+        plain: f'{{\n "format_version": {onnx.FORMAT_VERSION},\n "models"',
+        config: '{\n "stretto_version"',
+        tokens: "_ 0\n^ 1\n$ 2\n",
+    }
     # The user named only the graph's file, so another may be replaced only if an export wrote it.
     earlier = [each for each, start in starts.items() if _is_ours(each, start)]
     if tokens in earlier and config not in earlier:  # other tools' lists of tokens begin alike
         earlier.remove(tokens)
-    for each in (config, tokens) if piper else (plain,):
-        if os.path.lexists(each) and each not in earlier:
-            raise InputError(f"{each}: is not from an export, and would be lost. Give -o another name.")
+    require_replaceable((config, tokens) if piper else (plain,), earlier.__contains__)
     if piper and trained.text.lexicon:
         log.warning("Piper reads text by itself, so it will not use this voice's lexicon.")
     if piper and not trained.text.phonemes:
@@ -111,7 +115,7 @@ def export(
     if not (is_voice_file(path) and format is None) and (path.suffix.lower() != ".onnx" or path.is_dir()):
         other = "" if format else ", or in .safetensors for a voice file"
         raise InputError(f"{path}: cannot hold this export. Give -o a file name that ends in .onnx{other}.")
-    trained = load_trained(Path(run), checkpoint, settings or {})
+    trained = open_voice(Path(run), checkpoint, settings)
     second = load_vocoder(None if vocoder is None else Path(vocoder), trained)
     if is_voice_file(path):
         return _write_voice_file(path, trained, second)

@@ -1,6 +1,5 @@
 """Another toolkit's config, and perhaps its checkpoint, as a run."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import StrPath
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint, read_checkpoint
 from stretto.formats.coqui.weights.fill import fill_parts
@@ -23,7 +23,7 @@ from stretto.setup.configure import RunConfig, Source, resolve
 from stretto.text.lexicon import with_lexicon_read
 from stretto.text.symbols import SymbolTable
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,10 @@ def import_run(
     """
     path, run = Path(config), RunFolder(Path(out))
     text = read_config_text(path)
-    if (syntax := syntax_of(path, text)) == "toml":
+    if (syntax := syntax_of(path)) == "toml":
         raise InputError(
-            f"{path}: is neither JSON nor YAML. Give the other toolkit's config; Stretto's own TOML needs no import,"
-            " and goes to 'stretto train --config'."
+            f"{path}: ends in neither .json nor .yaml. Give the other toolkit's config; Stretto's own TOML needs no"
+            " import, and goes to 'stretto train --config'."
         )
     tables = parse_document(path, text, syntax)
     saved = None if checkpoint is None else read_checkpoint(Path(checkpoint))

@@ -1,19 +1,25 @@
 """Checking a dataset and filling the cache."""
 
+import threading
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from stretto.data.cache.locations import dataset_folder
+from stretto.data.cache.locations import cache_root, dataset_folder
 from stretto.data.clips import Finding
+from stretto.data.dataset import Dataset
 from stretto.display import counted
 from stretto.errors import InputError
-from stretto.evaluation.listening import misheard
-from stretto.evaluation.recogniser import language_to_score, recogniser_for
+from stretto.events import Listener
 from stretto.files import StrPath
-from stretto.setup.configure import resolve, user_sources
+from stretto.jobs.running import job
+from stretto.recognition.listening import misheard
+from stretto.recognition.recogniser import language_to_score, recogniser_for
+from stretto.setup.configure import RunConfig, user_sources
+from stretto.setup.defaults import suited
+from stretto.setup.options import RunOptions
 from stretto.text.symbols import as_read
 
 
@@ -35,16 +41,21 @@ class DatasetReport:
     notes: list[str]  # how the dataset was read, and what was changed
     source: Path  # the metadata file that was read, or else the folder
     cache: Path  # this dataset's folder in the cache
+    stopped: bool = False  # then nothing is listed, and the clips so far are cached
 
 
 def prepare(
     dataset: StrPath,
     *,
     model: str | None = None,
+    language: str | None = None,
     config: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
+    speakers: bool = False,
     accept_unsupported: bool = False,
     progress: bool = True,
+    on_event: Listener | None = None,
+    stop: threading.Event | None = None,
     listen: bool = False,
     recogniser: str | None = None,
 ) -> DatasetReport:
@@ -52,18 +63,24 @@ def prepare(
 
     With `listen`, or a `recogniser`, the clips whose words differ from their transcripts are among the doubtful.
     """
-    run = resolve(user_sources(config, settings, accept_unsupported, model=model))
-    checked = run.check_dataset(dataset, progress)
+    with job(progress, on_event, stop):
+        options = RunOptions(model=model, language=language, config=config, settings=settings, speakers=speakers)
+        run = suited(user_sources(options | {"accept_unsupported": accept_unsupported}), Path(dataset), trains=False)
+        return _report(run, run.check_dataset(dataset), listen, recogniser)
+    return DatasetReport([], [], [], {}, [], Path(dataset), cache_root(), stopped=True)
+
+
+def _report(run: RunConfig, checked: Dataset, listen: bool, recogniser: str | None) -> DatasetReport:
     checked.require_fit()
     doubtful, notes = checked.doubtful, checked.notes
     if listen or recogniser:
         if not run.recipe_type.needs.text:
             raise InputError(
-                f"{dataset}: {run.family} reads no transcripts, so there are none to check. Leave out --model."
+                f"{checked.metadata}: {run.family} reads no transcripts, so there are none to check. Leave out --model."
             )
         texts = [example.text for example in checked.examples]
         language = language_to_score(run.text, texts)
-        found = misheard(checked, name := recogniser or recogniser_for(language), language, progress)
+        found = misheard(checked, name := recogniser or recogniser_for(language), language)
         doubtful = found + doubtful
         notes = [*notes, f"{name} heard other words than the transcript's in {counted(len(found), 'clip')}."]
     rates = Counter(checked.mels.facts(example.key)["rate"] for example in checked.examples)

@@ -1,22 +1,30 @@
 """Showing the sentences and symbols that a text becomes."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import StrPath
 from stretto.runs.config_file import read_config
 from stretto.settings import Layers, flatten
-from stretto.text.languages import UNDETERMINED, contradicts, guess_language, language_of, with_language
+from stretto.text.choosing import settings_for
+from stretto.text.languages import (
+    UNDETERMINED,
+    contradicts,
+    guess_language,
+    is_mostly_latin,
+    language_of,
+    with_language,
+)
 from stretto.text.lexicon import with_lexicon_read
 from stretto.text.reading import Sentence, read_sentences
 from stretto.text.sentences import check_length
 from stretto.text.settings import TextSettings
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 @dataclass(frozen=True)
@@ -26,9 +34,9 @@ class Pronunciation:
 
 def _stored_text_settings(run: Path) -> Mapping[str, Any]:
     if run.suffix.lower() == ".safetensors" and not run.is_dir():
-        from stretto.runs.voice_file import read_voice_file  # it loads torch, which nothing else here needs
+        from stretto.voice.loading import open_voice  # it loads torch, which nothing else here needs
 
-        return {"text": read_voice_file(run).model.config["text"]}
+        return {"text": open_voice(run).text.model_dump()}
     if not (run / "config.toml").is_file():
         raise InputError(
             f"{run}: is not a run, as it has no config.toml. Give the folder that 'train' or 'import' wrote."
@@ -36,7 +44,17 @@ def _stored_text_settings(run: Path) -> Mapping[str, Any]:
     return {"text": read_config(run / "config.toml").get("text", {})}
 
 
-def pronounce(text: str, *, run: StrPath | None = None, settings: Mapping[str, Any] | None = None) -> Pronunciation:
+def _language_of(text: str) -> str:
+    guess = guess_language([text]) or ("en" if is_mostly_latin(text) else UNDETERMINED)
+    if guess == UNDETERMINED:
+        raise InputError("The text's language is unclear. Give it with --language, as in --language de.")
+    log.info("The text is read as '%s'. Give --language if that is wrong.", guess)
+    return guess
+
+
+def pronounce(
+    text: str, *, run: StrPath | None = None, language: str | None = None, settings: Mapping[str, Any] | None = None
+) -> Pronunciation:
     """Read `text` as the voice in `run` would, or else as a new one would. `settings` holds dotted `text` keys."""
     check_length(text)
     layers = Layers({"text": TextSettings})
@@ -45,12 +63,11 @@ def pronounce(text: str, *, run: StrPath | None = None, settings: Mapping[str, A
     # The other sections change nothing here, and are passed over so that one list of settings serves every command.
     others = ("audio.", "data.", "model.", "train.")
     given = {key: value for key, value in flatten(settings or {}).items() if not key.startswith(others)}
+    if language or (run is None and "text.phonemes" not in given):
+        layers.add(settings_for(language or given.get("text.language") or _language_of(text)), "--language")
     layers.add(with_lexicon_read(given), "--set")
     chosen = layers.build()["text"]
-    if run is None and not chosen.phonemes and not (text.isascii() and text.replace(" ", "").isalpha()):
-        chosen, named = with_language(chosen, [text]), chosen.language
-        if chosen.language not in (named, UNDETERMINED):
-            log.info("The text looks like '%s', and is read so. Set text.language if that is wrong.", chosen.language)
+    chosen = with_language(chosen, [text]) if run is None else chosen
     sentences = read_sentences(text, chosen)
     if chosen.phonemes and not chosen.language and contradicts(guess := guess_language([text]), language_of(chosen)):
         log.warning("The text looks like '%s', but text.phonemes is '%s'.", guess, chosen.phonemes)

@@ -1,21 +1,23 @@
 """Cutting long recordings into a dataset."""
 
 import json
-import logging
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from stretto import events
 from stretto.audio.waveform import Samples
 from stretto.data.clips import Finding
-from stretto.display import excerpt, printable
+from stretto.display import clock, excerpt, printable
 from stretto.errors import InputError
-from stretto.evaluation.recogniser import MULTILINGUAL_RECOGNISER
+from stretto.events import Log
 from stretto.files import StrPath
-from stretto.progress import ProgressLine, clock
+from stretto.jobs.running import job
+from stretto.recognition.recogniser import MULTILINGUAL_RECOGNISER
 from stretto.splitting.folder import DatasetFolder, clip_id
 from stretto.splitting.hearing import Listener, Phrase, Window, hear_windows, heard_in
 from stretto.splitting.matching import Match, Matcher
@@ -25,7 +27,7 @@ from stretto.splitting.recording import excerpts, mono, open_recording
 from stretto.splitting.script import Script, read_script
 from stretto.text.languages import base_code
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 # With less of both the speech and the text kept, the matches are chance, or quotations.
 _LEAST_SHARE_MATCHED = 0.15
@@ -50,6 +52,7 @@ class SplitReport:
     left_out_text: list[LeftOutText] = field(default_factory=list)
     left_out_audio: list[LeftOutSound] = field(default_factory=list)  # as a clip, but with `heard` and `reason`
     notes: list[str] = field(default_factory=list)
+    stopped: bool = False  # then the dataset is as it was, and what was heard is cached
 
 
 def as_json(report: SplitReport) -> dict[str, Any]:
@@ -150,7 +153,7 @@ def _require_clips(report: SplitReport, paths: Sequence[Path], text: Path | None
     raise InputError(f"{_named(paths)}: has too little speech for a clip. Give a longer recording.")
 
 
-def _write(folder: DatasetFolder, report: SplitReport, line: ProgressLine) -> None:
+def _write(folder: DatasetFolder, report: SplitReport) -> None:
     done = 0
     with folder.staging():
         for path, group in groupby(report.clips, lambda clip: clip.recording):
@@ -162,7 +165,7 @@ def _write(folder: DatasetFolder, report: SplitReport, line: ProgressLine) -> No
                         raise InputError(f"{path}: has changed since it was heard. Run the command again.")
                     folder.add_clip(clip.id, samples, media.rate)
                     done += 1
-                    line.update(done / len(report.clips), f"writing clip {done}/{len(report.clips)}")
+                    events.progress(f"writing clip {done}/{len(report.clips)}", done / len(report.clips))
         folder.publish(((clip.id, clip.text) for clip in report.clips), as_json(report))
 
 
@@ -174,17 +177,25 @@ def split(
     language: str | None = None,
     recogniser: str | None = None,
     progress: bool = True,
+    on_event: events.Listener | None = None,
+    stop: threading.Event | None = None,
 ) -> SplitReport:
     """Cut `recordings` in their pauses into the dataset `out`.
 
     The transcripts are from the file `text`, or else from Whisper. Without a `language`, Whisper finds it.
     """
-    paths, text_path = _paths(recordings), None if text is None else Path(text)
+    with job(progress, on_event, stop):
+        return _split(_paths(recordings), Path(out), None if text is None else Path(text), language, recogniser)
+    return SplitReport(Path(out), language or "", recogniser or "", text is None, 0.0, stopped=True)
+
+
+def _split(
+    paths: list[Path], out: Path, text_path: Path | None, language: str | None, recogniser: str | None
+) -> SplitReport:
     written = read_script(text_path) if text_path else ""
-    folder, listener = DatasetFolder(Path(out), paths, text_path), Listener(recogniser or MULTILINGUAL_RECOGNISER)
+    folder, listener = DatasetFolder(out, paths, text_path), Listener(recogniser or MULTILINGUAL_RECOGNISER)
     folder.check()
-    with ProgressLine(progress) as line:
-        surveys = [survey(path, line) for path in paths]
+    surveys = [survey(path) for path in paths]
     if not any(each.windows for each in surveys):
         raise InputError(
             f"{_named(paths)}: is silent, or its channels cancel each other out. Check that it plays, and that the"
@@ -199,15 +210,13 @@ def split(
     matcher = Matcher(script.passage) if script else None
     if text_path and matcher and sum(len(each.windows) for each in surveys) > 2 * len(samples):
         _warn_early(text_path, matcher, listener, samples, code)
-    with ProgressLine(progress) as line:
-        heard = list(listen(surveys, listener, code, line))
+    heard = list(listen(surveys, listener, code))
 
     plans = list(_plans(surveys, heard, script, matcher, code))
-    report = SplitReport(Path(out), code, listener.name, not script, sum(each.seconds for each in surveys))
+    report = SplitReport(out, code, listener.name, not script, sum(each.seconds for each in surveys))
     _add_clips(report, surveys, plans)
     kept_words = sum(len(plan.words(cut)) for plan in plans for cut in plan.cuts)
     _require_clips(report, paths, text_path, kept_words / len(script.passage.words) if script else 0.0)
     report.left_out_text.extend(_left_out_text(script, plans) if script else ())
-    with ProgressLine(progress) as line:
-        _write(folder, report, line)
+    _write(folder, report)
     return report

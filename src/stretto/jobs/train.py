@@ -1,40 +1,45 @@
 """Starting or resuming a run."""
 
-import logging
 import shlex
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import torch
 
 from stretto.data.dataset import Dataset, Example
 from stretto.display import printable
+from stretto.doctor.forecast import warn_of_days
 from stretto.errors import InputError, StrettoError
+from stretto.events import Listener, Log, listening
 from stretto.files import StrPath
+from stretto.jobs.running import job
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import Ranks
 from stretto.ranks.launcher import on_ranks
 from stretto.report.context import RunContext
 from stretto.report.monitor import Monitor
-from stretto.report.warning_log import collecting_warnings
+from stretto.report.warning_log import WarningCollector
 from stretto.runs.checkpoints import RunState
 from stretto.runs.config_file import write_config
 from stretto.runs.folder import RunFolder
 from stretto.runs.held_out import HeldOutClip, write_held_out
 from stretto.setup.assemble import Assembly, assemble, describe
-from stretto.setup.configure import RunConfig, Source, resolve, user_sources
+from stretto.setup.configure import RunConfig, Source, identify, resolve, user_sources
+from stretto.setup.options import RunOptions
 from stretto.setup.start import configure_run, cover_alphabet, load_on_every_rank, starting_weights
 from stretto.setup.teacher import teach
+from stretto.text.espeak import espeak_version
 from stretto.training.budget import count_in_epochs_of
 from stretto.training.host_memory import is_out_of_memory, within_free_memory
 from stretto.training.loop import Loop
-from stretto.voice.loading import open_run
+from stretto.version import VERSION
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,25 +48,25 @@ class TrainResult:
     model: str
     step: int  # total optimiser steps
     seconds: float  # total training time
+    stopped: bool = False  # before its limit; the same call resumes it
 
 
 @dataclass(frozen=True)
-class _Request:
+class _Order:
     dataset: Path
     out: Path
     given: list[Source]
     init: Path | None
     teacher: Path | None
-    progress: bool
 
 
-def _context(request: _Request, run: RunFolder, dataset: Dataset, assembly: Assembly, said: list[str]) -> RunContext:
+def _context(order: _Order, run: RunFolder, dataset: Dataset, assembly: Assembly, said: list[str]) -> RunContext:
     kept, held_out = dataset.split(assembly.config.data)
     devices = ["--devices", str(assembly.training.plan.ranks)] if assembly.training.plan.ranks > 1 else []
     return RunContext(
         name=run.path.resolve().name,
         description=said,
-        doctor_command=shlex.join(["stretto", "doctor", str(request.dataset), "--config", str(run.config), *devices]),
+        doctor_command=shlex.join(["stretto", "doctor", str(order.dataset), "--config", str(run.config), *devices]),
         settings=assembly.config.train,
         stepper=assembly.stepper,
         dataset=dataset,
@@ -95,6 +100,11 @@ def _explaining_lack_of_memory(config: RunConfig, dataset: Dataset) -> Iterator[
         raise StrettoError(f"The GPU ran out of memory. The checkpoints are intact. {remedy}") from None
 
 
+def _versions(config: RunConfig) -> dict[str, str]:
+    espeak = {"espeak-ng": espeak_version()} if config.text.phonemes else {}
+    return {"stretto": VERSION, "torch": str(torch.__version__)} | espeak
+
+
 def _lacks_report(run: RunFolder, step: int) -> bool:
     return not run.report.exists() or ((record := run.record()) is not None and record.reported != step)
 
@@ -109,31 +119,31 @@ def _begin(run: RunFolder, config: RunConfig, dataset: Dataset, step: int, init:
     write_held_out(run.held_out, [_held_out_clip(each, dataset) for each in held_out])
 
 
-def _train_rank(request: _Request, ranks: Ranks) -> TrainResult:
+def _train_rank(order: _Order, ranks: Ranks) -> TrainResult:
     """Only rank 0 touches the run's folder, so the machines need no shared disk."""
     with ExitStack() as stack:
         run, checkpoint, init = None, None, None
         if ranks.leads:
-            run = RunFolder(request.out)
+            run = RunFolder(order.out)
             run.require_nobody_elses()
             stack.enter_context(run.locked())
-            init = starting_weights(run, request.init)
-            config, checkpoint = configure_run(run, request.given, init)
+            init = starting_weights(run, order.init)
+            config, checkpoint = configure_run(run, order.given, init, order.dataset)
         tables = ranks.broadcast(config.tables() if ranks.leads else None)
         config = config if ranks.leads else resolve([Source("rank 0", tables)])
         saved: RunState | None = ranks.broadcast(checkpoint.state if checkpoint else None, RunState | None)
-        dataset = load_on_every_rank(config, request.dataset, ranks, request.progress)
+        dataset = load_on_every_rank(config, order.dataset, ranks)
         config = cover_alphabet(config, dataset, resuming=saved is not None)
-        if request.teacher is not None:
-            dataset = teach(dataset, config, request.teacher, request.progress and ranks.leads)
+        if order.teacher is not None:
+            dataset = teach(dataset, config, order.teacher)
 
-        collector = stack.enter_context(collecting_warnings()) if run else None
+        stack.enter_context(listening(collector := WarningCollector()))
         stack.enter_context(tf32(True))
         stack.enter_context(_explaining_lack_of_memory(config, dataset))
         assembly = assemble(config, dataset, ranks, checkpoint, init)
         description = describe(assembly)
         config = assembly.config
-        now = {"data_fingerprint": dataset.fingerprint(), "config": config.tables()}
+        now = {"data_fingerprint": dataset.fingerprint(), "config": config.tables(), "versions": _versions(config)}
         state = saved.model_copy(update=now) if saved else RunState.model_validate(now)
         state.implementations = assembly.implementations
         count_in_epochs_of(state, len(assembly.training.plan))
@@ -142,70 +152,44 @@ def _train_rank(request: _Request, ranks: Ranks) -> TrainResult:
 
         loop = Loop(run, assembly.stepper, assembly.training, assembly.validation, config.train, state)
         if done := loop.budget.fraction(state) >= 1:
-            log.info(
-                "%s is done, at step %d. Higher --steps, --epochs or --minutes extend it.", request.out, state.step
-            )
+            log.info("%s is done, at step %d. Higher --steps, --epochs or --minutes extend it.", order.out, state.step)
             if not (ranks.broadcast(run and _lacks_report(run, state.step)) or state.unvalidated):
-                return TrainResult(request.out, config.family, state.step, state.seconds)
+                return TrainResult(order.out, config.family, state.step, state.seconds)
         elif saved:
             log.info("Resuming from step %d.", state.step)
-        if run and collector:
+        if run:
             if done:
                 run.go_on_from(state.step)
             else:
+                warn_of_days(assembly, state)
                 _begin(run, config, dataset, state.step, init)
-            context = _context(request, run, dataset, assembly, description)
+            context = _context(order, run, dataset, assembly, description)
             loop.observer = Monitor(run, context, collector, state.step)
-        loop.train(request.progress)
-    return TrainResult(request.out, config.family, state.step, state.seconds)
+        loop.train()
+    return TrainResult(order.out, config.family, state.step, state.seconds, loop.budget.fraction(state) < 1)
 
 
 def train(
     dataset: StrPath,
-    out: StrPath,
+    out: StrPath | None = None,
     *,
-    model: str | None = None,
-    size: str | None = None,
-    config: StrPath | None = None,
-    settings: Mapping[str, Any] | None = None,
-    steps: int | None = None,
-    epochs: int | None = None,
-    minutes: float | None = None,
-    batch_size: int | None = None,
-    seed: int | None = None,
-    log_every: int | None = None,
-    save_every: int | None = None,
-    precision: str | None = None,
-    devices: int | None = None,
-    reference: bool = False,
-    init: StrPath | None = None,
-    teacher: StrPath | None = None,
-    audio_from: StrPath | None = None,
-    speakers: bool = False,
-    accept_unsupported: bool = False,
     progress: bool = True,
+    on_event: Listener | None = None,
+    stop: threading.Event | None = None,
+    **options: Unpack[RunOptions],
 ) -> TrainResult:
-    """Train on `dataset` into the folder `out`, or resume the run that is there.
+    """Train on `dataset` into the folder `out`, or resume the run that is there. By default that is runs/DATASET.
 
-    `config` is a TOML file, and `settings` holds dotted keys such as `{"model.r": 2}`. What is left as None comes
-    from those, then from the run being resumed, then from the size's defaults. `steps`, `epochs` and `minutes` are
-    totals. On a signal such as SIGINT the step is finished and saved, and then the signal takes its usual course.
-    `devices` starts that many worker processes; under torchrun or srun, each rank makes this same call instead.
-    `audio_from` is a run whose `audio` settings are taken, so that a vocoder fits that voice.
-    `speakers` keeps the dataset's speakers apart in one model.
+    `options` are the command's, with `settings` for its dotted keys. What they leave out comes from the run being
+    resumed, or else suits the data. Under torchrun or srun, each rank makes this same call.
+    When `stop` is set, the step is finished and saved, and the call returns. A signal such as SIGINT does the same,
+    and then takes its usual course.
     """
-    limits = {"steps": steps, "epochs": epochs, "minutes": minutes, "log_every": log_every, "save_every": save_every}
-    flags = {"batch_size": batch_size, "seed": seed, "precision": precision, "reference": reference or None}
-    given = user_sources(
-        config, settings, accept_unsupported, model=model, size=size, speakers=speakers or None, **limits, **flags
-    )
-    # The reference path is for one comparison; a resume without the flag must not stay slow.
-    given.insert(0, Source("", {"train.reference": False}))
-    if audio_from is not None:
-        given.insert(
-            0, Source(str(audio_from), {"audio": open_run(Path(audio_from), "latest")[1].state.config["audio"]})
-        )
-    init_run, teacher_run = (None if path is None else Path(path) for path in (init, teacher))
-    return on_ranks(
-        devices, partial(_train_rank, _Request(Path(dataset), Path(out), given, init_run, teacher_run, progress))
-    )
+    source, given = Path(dataset), user_sources(options)
+    run = Path(out) if out else Path("runs", (source.parent if source.is_file() else source).resolve().name)
+    init, teacher = (Path(path) if path else None for path in (options.get("init"), options.get("teacher")))
+    with job(progress, on_event, stop):
+        return on_ranks(options.get("devices"), partial(_train_rank, _Order(source, run, given, init, teacher)))
+    if saved := RunFolder(run).checkpoints.latest():  # it was stopped while the dataset was being prepared
+        return TrainResult(run, saved.state.config["family"], saved.state.step, saved.state.seconds, stopped=True)
+    return TrainResult(run, identify(given)[0], 0, 0.0, stopped=True)

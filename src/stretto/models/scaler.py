@@ -5,7 +5,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from stretto.audio.settings import AudioSettings
-from stretto.models.base import ModelSettings
+from stretto.model import ModelSettings
 
 
 class ScaledModelSettings(ModelSettings):

@@ -1,13 +1,16 @@
 """Several speakers in one model. `speakers` is their ids (batch,), or None in a voice with no names."""
 
+from typing import Any
+
 from pydantic import Field, field_validator
 from torch import Tensor, nn
 
-from stretto.models.base import ModelSettings
+from stretto.model import ModelSettings
 
 
 class SpeakerSettings(ModelSettings):
     speakers: tuple[str, ...] = Field((), description="The speakers, in the order of their ids. Training fills it in.")
+    speaker: str = Field("", description='Who speaks when no name is given; "" is the first.')
 
     @field_validator("speakers")
     @classmethod
@@ -18,6 +21,12 @@ class SpeakerSettings(ModelSettings):
 
     def speaker_names(self) -> tuple[str, ...]:
         return self.speakers
+
+    def fixed(self) -> dict[str, Any]:
+        return {key: value for key, value in super().fixed().items() if key != "speaker"}
+
+    def default_speaker(self) -> str:
+        return self.speaker
 
 
 class SpeakerOffsets(nn.Embedding):

@@ -4,7 +4,6 @@ Only tensors and JSON pass between ranks, so nothing that a peer sends can run a
 """
 
 import json
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -20,11 +19,6 @@ from stretto.ranks.place import Place
 from stretto.ranks.watchdog import Watchdog
 
 Value = TypeVar("Value")
-
-# Only rank 0 logs as a rule. This logger works on every rank, for faults that only one of them may see.
-own_log = logging.getLogger("stretto.rank")
-own_log.setLevel(logging.WARNING)
-
 
 _adapter = cache(TypeAdapter)
 

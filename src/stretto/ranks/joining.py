@@ -1,6 +1,5 @@
 """The rendezvous with the other ranks, and the process group's start and end."""
 
-import logging
 import math
 import os
 import socket
@@ -16,13 +15,14 @@ import torch
 from torch import distributed as dist
 from torch.distributed import PrefixStore, Store, TCPStore
 
+from stretto.clock import noticing_pauses
 from stretto.errors import StrettoError
-from stretto.notes import print_note
-from stretto.pauses import noticing_pauses
+from stretto.events import quietly
 from stretto.ranks.cores import allowed_cores, usable_cores, user_set_threads
 from stretto.ranks.group import Group
 from stretto.ranks.place import LOOPBACK, Place
 from stretto.ranks.watchdog import Watchdog
+from stretto.terminal.notes import print_note
 
 JOIN_TIMEOUT = timedelta(minutes=5)
 # Preparing a large dataset may take hours. The watchdog notices a lost rank long before this timeout.
@@ -109,7 +109,7 @@ def _exit_with(message: str) -> None:
 def joined(place: Place, abort: Callable[[str], None] = _exit_with) -> Iterator[Group]:
     if dist.is_initialized():
         raise StrettoError("torch.distributed is already initialised. Stretto does that itself: remove your own call.")
-    with _interfaces(place), noticing_pauses(), _group(place, abort) as group:
+    with _interfaces(place), noticing_pauses(), _group(place, abort) as group, quietly(place.rank > 0):
         yield group
 
 
@@ -132,20 +132,15 @@ def _group(place: Place, abort: Callable[[str], None]) -> Iterator[Group]:
             f" they share. {str(error).splitlines()[0]}"
         ) from None
     watchdog.stall_seconds = math.inf
-    logger = logging.getLogger("stretto")
-    level = logger.level
-    if place.rank:
-        logger.setLevel(logging.ERROR)
     try:
         group = Group(place, watchdog)
         _share_cores(group)
-        yield group
+        with quietly(place.rank > 0):
+            yield group
         group.barrier()  # every rank has done its work
         watchdog.stop()
         group.barrier()  # and none still reads the store, which may end with rank 0
     except BaseException as error:
         watchdog.report_failure(error)
         raise
-    finally:
-        logger.setLevel(level)
     dist.destroy_process_group()

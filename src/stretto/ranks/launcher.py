@@ -16,20 +16,24 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from stretto.clock import noticing_pauses, running_time
 from stretto.errors import InputError, StrettoError
-from stretto.interrupts import DeferredInterrupts
-from stretto.pauses import noticing_pauses, running_time
+from stretto.events import Log, Note, StoppedError, emit, in_this_job
 from stretto.ranks.group import ALONE, Ranks
 from stretto.ranks.joining import host_store, joined
 from stretto.ranks.place import LOOPBACK, Place, place_from
 from stretto.ranks.worker import Task
+from stretto.terminal.interrupts import DeferredInterrupts
 
 Result = TypeVar("Result")
 Process = subprocess.Popen[bytes]
+
+log = Log(__name__)
 
 _SECONDS_TO_SAVE = 120
 _MAX_DEVICES = 64
@@ -59,7 +63,7 @@ def _start(task: Task) -> Process:
     return subprocess.Popen(
         [sys.executable, "-P", "-c", "from stretto.ranks.worker import work; work()"],
         stdin=subprocess.PIPE,
-        stdout=2,  # to standard error, since the launcher's standard output may have to be pure JSON
+        stdout=subprocess.PIPE,
         env=dict(os.environ) | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         **apart,
     )
@@ -92,14 +96,35 @@ def _pausing_together(processes: Sequence[Process]) -> Iterator[None]:
         signal.signal(signal.SIGTSTP, before)
 
 
+def _tell(process: Process, data: bytes) -> None:
+    assert process.stdin is not None
+    with suppress(OSError):  # it has ended, and its status tells why
+        process.stdin.write(data)
+        process.stdin.flush()
+
+
+def _relay(process: Process) -> None:
+    assert process.stdout is not None
+    with process.stdout, suppress(EOFError, pickle.UnpicklingError):
+        while event := pickle.load(process.stdout):
+            if isinstance(event, Note):
+                log.log(logging.WARNING if event.warning else logging.INFO, "%s", event.text)
+            else:
+                emit(event)
+
+
 def _stop(process: Process) -> None:
+    assert process.stdin is not None
     process.kill()
-    with suppress(BrokenPipeError):
-        process.communicate()
+    process.wait()
+    with suppress(OSError):
+        process.stdin.close()
 
 
-def _failure(statuses: Sequence[int | None], outcomes: Sequence[Path]) -> StrettoError:
+def _failure(statuses: Sequence[int | None], outcomes: Sequence[Path]) -> Exception:
     errors = [pickle.loads(path.read_bytes()) for path in outcomes if path.exists()]
+    if any(isinstance(error, StoppedError) for error in errors):
+        return StoppedError()
     for rank, (status, outcome) in enumerate(zip(statuses, outcomes, strict=True)):
         if status and not outcome.exists():
             how = f"was ended by {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
@@ -125,26 +150,30 @@ def launch(world_size: int, job: Callable[[Ranks], Result], seconds: float = mat
     with DeferredInterrupts() as interrupts, noticing_pauses(), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         store = host_store(LOOPBACK, 0, private=True) if world_size > 1 else None
-        level = logging.getLogger("stretto").getEffectiveLevel()
         outcomes = [folder / str(rank) for rank in range(world_size)]
         places = [Place(r, world_size, r, LOOPBACK, store.port if store else 0, False, True) for r in range(world_size)]
-        tasks = [Task(job, place, level, outcome) for place, outcome in zip(places, outcomes, strict=True)]
+        tasks = [Task(job, place, outcome) for place, outcome in zip(places, outcomes, strict=True)]
         processes: list[Process] = []
+        relays, relaying = stack.enter_context(ThreadPoolExecutor(world_size, initializer=in_this_job())), []
         stack.enter_context(_pausing_together(processes))
         for task in tasks:
             processes.append(_start(task))
             stack.callback(_stop, processes[-1])
+            relaying.append(relays.submit(_relay, processes[-1]))
         for process, task in zip(processes, tasks, strict=True):
-            assert process.stdin is not None
-            with suppress(BrokenPipeError):  # its status tells why
-                process.stdin.write(pickle.dumps(task))
-                process.stdin.flush()
+            _tell(process, pickle.dumps(task))
 
-        passed_on, deadline = False, running_time() + seconds
+        passed_on, told, deadline = False, False, running_time() + seconds
         while None in (statuses := [process.poll() for process in processes]):
             if interrupts.received is not None and not passed_on:
                 passed_on = True
                 _send(processes, interrupts.received)
+            elif interrupts.stop.is_set() and not (told or passed_on):
+                told = True
+                _tell(processes[0], b"stop")  # it tells the others
+            if errors := [error for relay in relaying if relay.done() and (error := relay.exception())]:
+                _let_rank_zero_save(processes)
+                raise errors[0]
             if any(statuses) and not passed_on:
                 failure = _failure(statuses, outcomes)
                 _let_rank_zero_save(processes)

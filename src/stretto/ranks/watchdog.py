@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from torch.distributed import Store
 
-from stretto.pauses import running_time
+from stretto.clock import running_time
 
 _BEAT_SECONDS = 1.0
 _SILENCE_SECONDS = 30.0

@@ -1,4 +1,7 @@
-"""A process that `launcher` starts. Its task comes on standard input, and its outcome goes into a file."""
+"""A process that `launcher` starts.
+
+Its task and any stop come on standard input, its events leave on standard output, and its outcome goes into a file.
+"""
 
 import logging
 import os
@@ -13,7 +16,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from stretto.display import Unfailing
 from stretto.errors import StrettoError
-from stretto.notes import show_notes
+from stretto.events import StoppedError, listening
 from stretto.ranks.group import ALONE, Ranks
 from stretto.ranks.joining import joined
 from stretto.ranks.place import Place
@@ -22,7 +25,6 @@ from stretto.ranks.place import Place
 class Task(NamedTuple):
     job: Callable[[Ranks], Any]
     place: Place
-    log_level: int
     outcome: Path
 
 
@@ -34,26 +36,29 @@ def _end(task: Task, outcome: object) -> NoReturn:
     os._exit(isinstance(outcome, Exception))  # an orderly exit could wait for ranks that are gone
 
 
-def _end_with_the_launcher() -> None:
-    while os.read(sys.stdin.fileno(), 1):
-        pass
+def _obey_the_launcher(stop: threading.Event) -> None:
+    while sys.stdin.buffer.read(1):
+        stop.set()
     os._exit(1)
 
 
 def work() -> NoReturn:
     task: Task = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_end_with_the_launcher, daemon=True).start()
+    stop, events = threading.Event(), os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)  # whatever else is printed
+    threading.Thread(target=_obey_the_launcher, args=(stop,), daemon=True).start()
+    logging.getLogger("stretto").addHandler(logging.NullHandler())  # the launcher logs the notes
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if sys.platform != "win32":  # it writes to the terminal from the background
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-    with show_notes(task.log_level or logging.WARNING):
+    with listening(lambda event: pickle.dump(event, events), stop=stop):
         try:
             if task.place.world_size == 1:
                 _end(task, task.job(ALONE))
             with joined(task.place, lambda message: _end(task, StrettoError(message))) as ranks:
                 result = task.job(ranks)
             _end(task, result)
-        except StrettoError as error:
+        except (StrettoError, StoppedError) as error:
             _end(task, error)
         except Exception as error:
             traceback.print_exc(file=Unfailing(sys.stderr))

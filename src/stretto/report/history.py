@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from stretto.report.attention import Scores, is_aligned, scores_in
+from stretto.training.recipe import Milestone
 
 Points = list[tuple[float, float]]  # step, value
 
@@ -35,30 +35,27 @@ class Series:
         return [(steps / weights, values / weights) for weights, steps, values in self._sums.values()]
 
 
-def _is_charted(key: str) -> bool:
-    return key.endswith(("loss", "lr", "gradient_norm", "frames_per_second")) or key.startswith("validation_attention")
-
-
 class History:
-    def __init__(self) -> None:
+    def __init__(self, milestone: Milestone | None = None) -> None:
+        self.milestone = milestone
         self.series: dict[str, Series] = defaultdict(Series)
         self.totals: dict[str, float] = defaultdict(float)  # of times and counts
         self.latest: Mapping[str, Any] = {}  # the last training row
-        self.attention: Scores = {}
-        self.aligned_at: int | None = None
+        self.measures: dict[str, float] = {}  # the milestone's, at the last validation
+        self.reached_at: int | None = None
 
     def add(self, row: Mapping[str, Any]) -> None:
         figures = {key: value for key, value in row.items() if isinstance(value, int | float)}
         for key, value in figures.items():
             if key.endswith(("seconds", "frames", "steps")):
                 self.totals[key] += value
-            elif _is_charted(key):
+            elif key.endswith(("loss", "lr", "gradient_norm", "frames_per_second")) or key.startswith("validation_"):
                 # Weighted by time, a mean of speeds is the frames over the seconds.
                 weight = figures.get("seconds" if key == "frames_per_second" else "steps") or 1
                 self.series[key].add(row["step"], value, weight)
         if "loss" in row:
             self.latest = figures
-        if scores := scores_in(figures):
-            self.attention = scores
-            if self.aligned_at is None and is_aligned(scores):
-                self.aligned_at = row["step"]
+        if (goal := self.milestone) and all(f"validation_{goal.key(name)}" in figures for name in goal.marks):
+            self.measures = {name: figures[f"validation_{goal.key(name)}"] for name in goal.marks}
+            if self.reached_at is None and not goal.lacking(self.measures):
+                self.reached_at = row["step"]

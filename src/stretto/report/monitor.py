@@ -1,17 +1,17 @@
 """What rank 0 does for the user as a run goes: warnings, previews, samples and the report."""
 
-import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from stretto.report import attention
+from stretto.display import listing
+from stretto.events import Log, Reported, emit
 from stretto.report.alarms import Alarms
 from stretto.report.context import RunContext
+from stretto.report.gallery import Gallery
 from stretto.report.history import History
-from stretto.report.media import Media
 from stretto.report.warning_log import WarningCollector, WarningLog
 from stretto.runs.folder import RunFolder
 from stretto.runs.json_lines import JsonLines
@@ -21,7 +21,7 @@ from stretto.training.metrics import MetricsLog
 if TYPE_CHECKING:
     from stretto.report.page import Page
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _SHARE_FOR_SAMPLES = 0.003  # of the time
 
@@ -30,20 +30,20 @@ class Monitor:
     def __init__(self, run: RunFolder, context: RunContext, collector: WarningCollector, steps_done: int) -> None:
         self._context, self._path = context, run.report
         self._alarms = Alarms(context.settings, context.doctor_command)
-        self._rows, self._history = JsonLines(run.metrics), History()
+        self._rows, self._history = JsonLines(run.metrics), History(context.stepper.recipe.milestone)
         self._warning_log = WarningLog(JsonLines(run.warnings), collector, steps_done)
-        self._media = Media(run, context.stepper, context.source, context.shown, context.dataset.audio)
+        self._gallery = Gallery(run, context.stepper, context.source, context.shown, context.dataset.audio)
         self._said: set[str] = set()
         self._refreshed = False
         self._started, self._sampling_seconds = time.perf_counter(), 0.0
         with self._optional("Removing previews and samples of later steps"):
-            self._media.rewind(steps_done)
+            self._gallery.rewind(steps_done)
 
     @cached_property
     def _page(self) -> "Page":
         from stretto.report.page import Page  # slow to import, and not needed for the first step
 
-        return Page(self._path, self._context, self._history, self._warning_log, self._media)
+        return Page(self._path, self._context, self._history, self._warning_log, self._gallery)
 
     def _once(self, kind: str, warning: str) -> None:
         if kind not in self._said:
@@ -68,7 +68,7 @@ class Monitor:
         with self._optional("Reading the metrics"):
             for row in self._rows.unread():
                 self._history.add(row)
-            self._judge_attention(moment)
+            self._judge_milestone(moment)
         self._add_media(metrics, moment)
         with self._optional("Writing the report"):
             self._warning_log.write(moment.step)
@@ -76,27 +76,32 @@ class Monitor:
             if not self._refreshed:
                 log.info("Charts and samples: %s", self._path)
         self._refreshed = True
+        emit(Reported(moment.step, str(self._path)))
 
-    def _judge_attention(self, moment: Moment) -> None:
-        recipe, scores, aligned_at = self._context.stepper.recipe, self._history.attention, self._history.aligned_at
-        if not scores:
+    def _judge_milestone(self, moment: Moment) -> None:
+        recipe, figures, reached_at = self._context.stepper.recipe, self._history.measures, self._history.reached_at
+        if not (figures and (goal := recipe.milestone)):
             return
-        if aligned_at == moment.step:
-            log.info("Attention has aligned: %s.", attention.listed(scores))
-        elif aligned_at is None:
-            phase = recipe.phase(moment.position)
-            if warning := attention.overdue(scores, moment.step, moment.fraction, recipe, phase):
-                self._once("overdue", warning)
+        if reached_at == moment.step:
+            log.info("%s has %s: %s.", goal.subject, goal.verb, ", ".join(f"{k} {v:.2f}" for k, v in figures.items()))
+        elif reached_at is None and (
+            remedies := recipe.overdue(figures, moment.step, moment.fraction, recipe.phase(moment.position))
+        ):
+            low = ", ".join(goal.lacking(figures))
+            self._once(
+                "overdue",
+                f"{goal.subject} has not {goal.verb} by step {moment.step:,} ({low}). Try:{listing(remedies)}",
+            )
 
     def _add_media(self, metrics: MetricsLog, moment: Moment) -> None:
         finished = moment.fraction >= 1
         if not self._refreshed:
             with self._optional("Copying the recordings"):
-                self._media.add_recordings(metrics, moment.step)
+                self._gallery.add_recordings(metrics, moment.step)
         with self._optional("Drawing the previews"):
-            self._media.add_pictures(metrics, moment.step, moment.position, finished)
+            self._gallery.add_pictures(metrics, moment.step, moment.position, finished)
         now = time.perf_counter()
         if finished or self._sampling_seconds <= _SHARE_FOR_SAMPLES * (now - self._started):
             with self._optional("Making a sample"):
-                self._media.add_samples(metrics, moment.step, finished)
+                self._gallery.add_samples(metrics, moment.step, finished)
             self._sampling_seconds += time.perf_counter() - now

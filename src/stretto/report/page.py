@@ -8,13 +8,13 @@ from pathlib import Path
 
 import jinja2
 
+from stretto.display import clock
 from stretto.files import replacing
-from stretto.progress import clock
-from stretto.report import attention, charts
+from stretto.report import charts
 from stretto.report.charts import Chart, short
 from stretto.report.context import RunContext
+from stretto.report.gallery import Gallery
 from stretto.report.history import History
-from stretto.report.media import Media
 from stretto.report.warning_log import WarningLog
 from stretto.training.loop import Moment
 
@@ -62,13 +62,18 @@ def _training_charts(history: History, step: int, *endings: str) -> list[Chart]:
     return [_chart(history, _title(key), {"training": key}, step, [0]) for key in keys]
 
 
-def _attention_charts(history: History, step: int) -> list[Chart]:
+def _milestone_charts(history: History, step: int) -> list[Chart]:
+    goal = history.milestone
     return [
         _chart(
-            history, f"{name.capitalize()} (needs {mark})", {"validation": f"validation_attention_{name}"}, step, [0, 1]
+            history,
+            f"{name.capitalize()} (needs {goal.marks[name]})",
+            {"validation": f"validation_{goal.key(name)}"},
+            step,
+            [0, 1],
         )
-        for name, mark in attention.MARKS.items()
-        if history.attention
+        for name in history.measures
+        if goal
     ]
 
 
@@ -106,14 +111,14 @@ def _dataset_charts(context: RunContext) -> list[Chart]:
 
 class Page:
     def __init__(
-        self, path: Path, context: RunContext, history: History, warning_log: WarningLog, media: Media
+        self, path: Path, context: RunContext, history: History, warning_log: WarningLog, gallery: Gallery
     ) -> None:
-        self._path, self._context, self._history, self._warning_log, self._media = (
+        self._path, self._context, self._history, self._warning_log, self._gallery = (
             path,
             context,
             history,
             warning_log,
-            media,
+            gallery,
         )
         self._dataset_charts = _dataset_charts(context)
         self._dataset_seconds = sum(example.seconds for example in context.dataset.examples)
@@ -128,18 +133,10 @@ class Page:
             headlines=_headlines(history, moment),
             warnings=self._warning_log.entries(),
             warnings_left_out=self._warning_log.left_out,
-            sounds=self._media.sounds(),
-            pictures=self._media.pictures(),
-            attention=_attention_charts(history, step),
-            aligned_at=history.aligned_at,
-            aligned_now=attention.is_aligned(history.attention),
-            losses=_loss_charts(history, step),
-            optimiser=_training_charts(history, step, "lr", "gradient_norm"),
-            speed=_training_charts(history, step, "frames_per_second"),
-            time_shares=time_shares(history.totals),
-            dataset_charts=self._dataset_charts,
-            dataset_seconds=self._dataset_seconds,
-            max_findings=_MAX_FINDINGS,
+            sounds=self._gallery.sounds(),
+            pictures=self._gallery.pictures(),
+            milestone_charts=_milestone_charts(history, step),
+            history=history,
         )
         with replacing(self._path) as partial:
             partial.write_text(page, encoding="utf-8", errors="replace")  # a file's name need not be Unicode

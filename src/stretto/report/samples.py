@@ -16,7 +16,7 @@ from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import Samples, load_recording
 from stretto.data.batches import Batch, BatchSource
 from stretto.data.dataset import Example
-from stretto.models.base import Model, Output, Request
+from stretto.model import Model, Output, Request
 from stretto.voice.vocoding import to_samples
 
 _CLIPS, _CANDIDATES = 3, 16
@@ -60,7 +60,7 @@ def choose_clips(source: BatchSource, examples: Sequence[Example]) -> list[Clip]
 
 
 def recording(clip: Clip, audio: AudioSettings) -> Samples:
-    data = read_source(clip.example.source, audio)
+    data = read_source(clip.example.source)
     return load_recording(data, audio).samples[: round(_MAX_SECONDS * audio.sample_rate)]
 
 

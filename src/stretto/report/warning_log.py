@@ -1,10 +1,8 @@
 """The warnings that a run has given, kept in `warnings.jsonl` so that its report outlives the terminal."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
+from stretto.events import Event, Note
 from stretto.runs.json_lines import JsonLines
 
 _MAX_SHOWN = 40
@@ -16,32 +14,19 @@ class Entry(NamedTuple):
     text: str
 
 
-class WarningCollector(logging.Handler):
-    """Holds the warnings that were logged since they were last taken."""
+class WarningCollector:
+    """A listener that holds the warnings since they were last taken."""
 
     def __init__(self) -> None:
-        super().__init__(logging.WARNING)
         self._texts: list[str] = []
 
-    def emit(self, record: logging.LogRecord) -> None:
-        self._texts.append(record.getMessage())
-        # Python prints a warning by itself only if there is no handler, and this one must not end that.
-        if logging.getLogger("stretto").handlers == [self] and not logging.root.handlers and logging.lastResort:
-            logging.lastResort.handle(record)
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Note) and event.warning:
+            self._texts.append(event.text)
 
     def take(self) -> list[str]:
         texts, self._texts = self._texts, []
         return texts
-
-
-@contextmanager
-def collecting_warnings() -> Iterator[WarningCollector]:
-    logger, handler = logging.getLogger("stretto"), WarningCollector()
-    logger.addHandler(handler)
-    try:
-        yield handler
-    finally:
-        logger.removeHandler(handler)
 
 
 class WarningLog:

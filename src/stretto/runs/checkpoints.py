@@ -1,31 +1,29 @@
 """Checkpoints: one safetensors file for each saved step, with its state as JSON in the header."""
 
 import json
-import logging
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import replacing, writing
 from stretto.runs.checksum import checksum
+from stretto.runs.migration import FORMAT_VERSION, READABLE, migrate, needs_no_checksum
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
-FORMAT_VERSION = 1
 # The data fingerprint of a checkpoint that was trained elsewhere, and so has weights but no optimiser state.
 IMPORTED = "imported"
-# A header with just these is from before checksums. A flipped bit can garble the checksum's key, but not remove it.
-_UNCHECKED_HEADER = {"format_version", "state"}
 _NAME = re.compile(r"step-(\d+)\.safetensors")
 
 
@@ -38,7 +36,8 @@ class RunState(BaseModel):
     unvalidated: bool = False  # saved before this step's validation, which a resume therefore begins with
     implementations: dict[str, str] = {}  # those chosen by timing, which a resume on the same machine keeps
     data_fingerprint: str
-    config: dict[str, Any]
+    config: Annotated[dict[str, Any], AfterValidator(lambda tables: migrate(tables, stored=True))]
+    versions: dict[str, str] = {}  # of the programs that last trained it
 
 
 @dataclass(frozen=True)
@@ -64,8 +63,8 @@ def weights_prefix(part: str) -> str:
     return f"weights/{part}/"
 
 
-def _checksum(state: str, tensors: Iterable[tuple[str, Tensor]]) -> str:
-    return checksum(f"{FORMAT_VERSION} {state}", tensors)
+def _checksum(state: str, tensors: Iterable[tuple[str, Tensor]], version: int = FORMAT_VERSION) -> str:
+    return checksum(f"{version} {state}", tensors)
 
 
 def _read(path: Path) -> Checkpoint | None:
@@ -79,13 +78,16 @@ def _read(path: Path) -> Checkpoint | None:
     try:
         with safe_open(path, "pt") as file:
             header, names = file.metadata() or {}, sorted(file.keys())
-            tensors = ((name, file.get_tensor(name)) for name in names)
-            matches = "sha256" in header and header["sha256"] == _checksum(header.get("state", ""), tensors)
-        version = int(header["format_version"])
-        if version > FORMAT_VERSION and not matches:  # if it matches, it is of this format and its number is damaged
-            raise InputError(f"{path}: has format {version}, from a newer Stretto. Upgrade Stretto.")
-        if version != FORMAT_VERSION or not (matches or header.keys() == _UNCHECKED_HEADER):
-            return None
+
+            def is_of(version: int) -> bool:
+                tensors = ((name, file.get_tensor(name)) for name in names)
+                return header.get("sha256") == _checksum(header["state"], tensors, version)
+
+            version = int(header["format_version"])
+            if version > FORMAT_VERSION and not ("state" in header and any(map(is_of, READABLE))):  # else a flipped bit
+                raise InputError(f"{path}: has format {version}, from a newer Stretto. Upgrade Stretto.")
+            if not (needs_no_checksum(header) or is_of(version)):
+                return None
         return Checkpoint(path, RunState.model_validate(json.loads(header["state"])))
     except (SafetensorError, OSError, KeyError, ValueError):
         return None

@@ -1,6 +1,5 @@
 """Config files: TOML with a format version."""
 
-import logging
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
@@ -12,12 +11,13 @@ import tomli_w
 
 from stretto.display import listing
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import read_text, write_text
+from stretto.runs.migration import FORMAT_VERSION, READABLE, migrate
 from stretto.settings import Settings, flatten
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
-FORMAT_VERSION = 1
 # For any toolkit's config. Real ones are about 10 KB, 4 deep and 300 values.
 _MAX_BYTES = 256 << 10
 _MAX_DEPTH = 32
@@ -57,28 +57,32 @@ def check_tables(path: Path, root: Any, children: Callable[[Any], Iterable[Any]]
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    return parse_config(path, read_config_text(path))
+    """A run's own."""
+    return parse_config(path, read_config_text(path), stored=True)
 
 
-def parse_config(path: Path, text: str) -> dict[str, Any]:
+def parse_config(path: Path, text: str, stored: bool = False) -> dict[str, Any]:
     """The file's tables. A file without `format_version` is taken to be of the current format."""
     if _DEEP_KEY.search(text):
         raise InputError(f"{path}: has a key of more than {_MAX_DEPTH} levels. Check that it is the right file.")
     try:
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}. Any run's config.toml shows the form.") from None
+        raise InputError(
+            f"{path}: not valid TOML: {error}. Any run's config.toml shows the form. Another toolkit's config"
+            " must end in .json or .yaml."
+        ) from None
     check_tables(path, tables)
     version = tables.get("format_version", FORMAT_VERSION)
     if type(version) is not int or version < 1:
         raise InputError(
             f"{path}: format_version = {version!r} is not a version. Write {FORMAT_VERSION}, without quotes."
         )
-    if version != FORMAT_VERSION:
+    if version not in READABLE:
         raise InputError(
             f"{path}: has format_version {version!r}, and this Stretto reads {FORMAT_VERSION}. Upgrade Stretto."
         )
-    return tables
+    return migrate(tables, stored)
 
 
 def write_config(path: Path, tables: Mapping[str, Any]) -> None:

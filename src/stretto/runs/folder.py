@@ -1,9 +1,8 @@
 """The layout of a run's folder, and the lock that gives it one writer."""
 
-import logging
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,16 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import remove_partials, replacing, writing
+from stretto.overwriting import require_replaceable
 from stretto.runs.checkpoints import Checkpoints
 from stretto.runs.config_file import read_config
 from stretto.runs.held_out import read_held_out
 from stretto.runs.json_lines import JsonLines
 from stretto.runs.record import RunRecord, read_record, write_record
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _SECTIONS = {"size", "audio", "text", "data", "model", "train"}  # of every config that Stretto writes
 
@@ -77,14 +78,6 @@ class RunFolder:
         logged = next(JsonLines(self.metrics).unread(), {}) if self.metrics.is_file() else {}
         return self._record.exists() or "padded_frames" in logged or bool(self.checkpoints.paths())
 
-    def _refuse(self, paths: Iterable[Path]) -> None:
-        taken = [path for path in paths if os.path.lexists(path) and not (path.is_dir() and not any(path.iterdir()))]
-        if taken:
-            raise InputError(
-                f"{self.path}: holds {', '.join(path.name for path in taken)}, which a run would overwrite. Give --out"
-                " a new or empty folder."
-            )
-
     def require_nobody_elses(self) -> None:
         """Until a run has started here, whatever bears one of its names is the user's."""
         with writing(self.path):
@@ -103,10 +96,10 @@ class RunFolder:
             if stored is not None and not stored.keys() >= _SECTIONS:
                 names.add(self.config)
             if stored is not None:
-                with suppress(InputError):  # Stretto 0.1 wrote it before any other sign of a run
+                with suppress(InputError):  # a killed start may have left it
                     read_held_out(self.held_out)
                     names.remove(self.held_out)
-            self._refuse(sorted(names))
+            require_replaceable(sorted(names))
 
     def _last_saved(self) -> int:
         if (record := self.record()) is not None:
@@ -138,9 +131,9 @@ class RunFolder:
         is_new, lock = not self.path.exists(), FileLock(self._lock)
         with writing(self.path):
             if not (self.config.exists() or self.checkpoints.paths()):
-                self._refuse([self.checkpoints.unfinished])
+                require_replaceable([self.checkpoints.unfinished])
                 if self._lock.exists() and self._lock.stat().st_size:  # locking would empty it
-                    self._refuse([self._lock])
+                    require_replaceable([self._lock])
             self.path.mkdir(parents=True, exist_ok=True)
             try:
                 lock.acquire(timeout=0)

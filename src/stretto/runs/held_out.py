@@ -25,7 +25,7 @@ class _HeldOutFile(BaseModel):
 
     format_version: Literal[1] = 1
     clips: list[HeldOutClip]
-    crc32: int | None = None  # Stretto 0.1 wrote none
+    crc32: int | None = None
 
 
 def _checksum(clips: Sequence[HeldOutClip]) -> int:

@@ -1,4 +1,4 @@
-"""What a run's folder remembers besides its settings and checkpoints. Runs of Stretto 0.1 have no such file."""
+"""What a run's folder remembers besides its settings and checkpoints."""
 
 from pathlib import Path
 

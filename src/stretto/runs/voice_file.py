@@ -12,8 +12,9 @@ from stretto.errors import InputError
 from stretto.files import replacing
 from stretto.runs.checkpoints import RunState
 from stretto.runs.checksum import checksum
+from stretto.runs.migration import FORMAT_VERSION, READABLE
 
-SUFFIX, FORMAT_VERSION = ".safetensors", 1
+SUFFIX = ".safetensors"
 VOCODER = "vocoder/"  # begins the names of the vocoder's tensors
 _FORMAT = "stretto-voice"
 
@@ -44,7 +45,7 @@ def read_voice_file(path: Path) -> Contents:
                     raise InputError(f"{path}: has a damaged header. {damaged}")
                 what = "one checkpoint of a run" if "state" in header else "not a Stretto voice"
                 raise InputError(f"{path}: is {what}. {remedy}")
-            if (version := header.get("format_version", "")) != str(FORMAT_VERSION):
+            if (version := header.get("format_version", "")) not in map(str, READABLE):
                 raise InputError(
                     f"{path}: has format {version!r}, and this Stretto reads {FORMAT_VERSION}. Upgrade Stretto."
                     " If that does not help, the file is damaged."

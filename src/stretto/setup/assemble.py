@@ -1,6 +1,5 @@
 """From settings and a dataset to a step that is ready to take, on every rank."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ from stretto.data.batches import BatchSource
 from stretto.data.dataset import Dataset
 from stretto.display import counted
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.ranks.group import Ranks
 from stretto.runs.checkpoints import Checkpoint
 from stretto.setup.batch_size import fit_to_memory, plan_for, suit_to_gpu
@@ -24,7 +24,7 @@ from stretto.training.tuning.device import open_device
 from stretto.training.tuning.memory import expect_shapes
 from stretto.training.tuning.precision import Choice
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _CLIPS_FOR_THE_CHECK = 6
 

@@ -1,17 +1,17 @@
 """Batches that suit a GPU's size and fit in its memory."""
 
-import logging
 from collections.abc import Sequence
 from functools import partial
 
 from stretto.data.batches import BatchSource
 from stretto.data.plan import BatchPlan
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.setup.configure import RunConfig
 from stretto.training.step import Stepper
 from stretto.training.tuning.memory import can_hold, largest_fitting, one_of_each_shape
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _FIRST_BUDGET_TRIED = 16000
 # Estimates: the multiprocessors that a default batch keeps busy, and the scale beyond which updates gain little.

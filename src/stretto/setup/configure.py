@@ -1,6 +1,5 @@
 """A run's settings: the size's defaults, then the stored config, a config file, single keys and flags."""
 
-import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,20 +10,25 @@ from stretto.audio.settings import AudioSettings
 from stretto.data.dataset import Dataset, check_dataset, log_summary
 from stretto.data.settings import DataSettings
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import StrPath
 from stretto.formats.documents import parse_document, syntax_of
 from stretto.formats.translation import translate
-from stretto.models.base import ModelSettings
+from stretto.model import ModelSettings
 from stretto.models.families import DEFAULT_FAMILY, FAMILIES
-from stretto.runs.config_file import FORMAT_VERSION, parse_config, read_config_text
+from stretto.runs.config_file import parse_config, read_config_text
+from stretto.runs.migration import FORMAT_VERSION
 from stretto.settings import Layers, Settings, flatten, nearest
+from stretto.setup.options import RunOptions
+from stretto.text.choosing import settings_for
 from stretto.text.lexicon import with_lexicon_read
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import SymbolTable, Vocabulary
 from stretto.training.recipe import Recipe
 from stretto.training.settings import LIMITS, TrainSettings
+from stretto.voice.loading import open_voice
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _FLAG_KEYS = {"model": "family", "size": "size", "speakers": "data.speakers"}
 
@@ -47,7 +51,7 @@ class RunConfig:
 
     @property
     def recipe_type(self) -> type[Recipe]:
-        return FAMILIES[self.family].recipe_type()
+        return FAMILIES[self.family].recipe
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -62,12 +66,12 @@ class RunConfig:
             for name, value in vars(self).items()
         }
 
-    def check_dataset(self, source: StrPath, progress: bool) -> Dataset:
+    def check_dataset(self, source: StrPath) -> Dataset:
         needs = self.recipe_type.needs
-        return check_dataset(Path(source), self.audio, self.text, self.data, needs, self.model.frames_needed, progress)
+        return check_dataset(Path(source), self.audio, self.text, self.data, needs, self.model.frames_needed)
 
-    def load_dataset(self, source: StrPath, progress: bool) -> Dataset:
-        log_summary(dataset := self.check_dataset(source, progress))
+    def load_dataset(self, source: StrPath) -> Dataset:
+        log_summary(dataset := self.check_dataset(source))
         return dataset
 
     def build_recipe(self) -> Recipe:
@@ -75,31 +79,39 @@ class RunConfig:
 
 
 def section_types(family: str) -> dict[str, type[Settings]]:
-    model = FAMILIES[family]
     common: dict[str, type[Settings]] = {"audio": AudioSettings, "text": TextSettings, "data": DataSettings}
-    return common | {"model": model.settings_type, "train": model.recipe_type().train_settings}
+    return common | {"model": FAMILIES[family].model.settings_type, "train": FAMILIES[family].recipe.train_settings}
 
 
 def _file_source(path: Path, accept_unsupported: bool) -> Source:
     text = read_config_text(path)
     if not text.strip():
         raise InputError(f"{path}: is empty. Give a file of settings, or leave out --config.")
-    if (syntax := syntax_of(path, text)) == "toml":
+    if (syntax := syntax_of(path)) == "toml":
         return Source(str(path), with_lexicon_read(parse_config(path, text), path.parent))
     translation = translate(path, parse_document(path, text, syntax), accept_unsupported)
     log.info("%s: read as a config of %s. 'stretto import' shows what became of each key.", path, translation.toolkit)
     return Source(str(path), translation.settings, translation.origins)
 
 
-def user_sources(
-    config: StrPath | None, settings: Mapping[str, Any] | None, accept_unsupported: bool, **flags: Any
-) -> list[Source]:
-    """`flags` are the command's options. Most are the `train` settings of the same name."""
-    given = {_FLAG_KEYS.get(name, f"train.{name}"): value for name, value in flags.items() if value is not None}
-    sources = [] if config is None else [_file_source(Path(config), accept_unsupported)]
-    if sources and sources[0].foreign_keys and given.get("family") not in (None, family := sources[0].values["family"]):
-        raise InputError(f"{config}: describes {family}, not {given['family']}. Leave out --model.")
-    return [*sources, Source("--set", with_lexicon_read(settings or {})), Source("the options", given)]
+def user_sources(options: RunOptions) -> list[Source]:
+    """Later ones win. Most options are the `train` settings of the same name."""
+    if unknown := options.keys() - RunOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    flags = {name: value for name, value in options.items() if value is not None and value is not False}
+    keys = {name: f"train.{name}" for name in TrainSettings.model_fields} | _FLAG_KEYS
+    given = {keys[name]: value for name, value in flags.items() if name in keys}
+    # The reference path is for one comparison; a resume without the flag must not stay slow.
+    sources = [Source("", {"train.reference": False})]
+    if voice := options.get("audio_from"):
+        sources.append(Source(str(voice), {"audio": open_voice(Path(voice)).audio.fixed()}))
+    if config := options.get("config"):
+        sources.append(file := _file_source(Path(config), options.get("accept_unsupported", False)))
+        if file.foreign_keys and given.get("family") not in (None, family := file.values["family"]):
+            raise InputError(f"{config}: describes {family}, not {given['family']}. Leave out --model.")
+    if language := options.get("language"):
+        sources.append(Source("--language", settings_for(language)))
+    return [*sources, Source("--set", with_lexicon_read(options.get("settings") or {})), Source("the options", given)]
 
 
 def _choice(sources: Sequence[Source], key: str, noun: str, choices: Collection[str], default: str) -> str:
@@ -116,7 +128,7 @@ def _choice(sources: Sequence[Source], key: str, noun: str, choices: Collection[
 def identify(sources: Sequence[Source]) -> tuple[str, str]:
     """The model family and its size."""
     family = _choice(sources, "family", "model", FAMILIES, DEFAULT_FAMILY)
-    return family, _choice(sources, "size", "size", FAMILIES[family].recipe_type().sizes, "base")
+    return family, _choice(sources, "size", "size", FAMILIES[family].recipe.sizes, "base")
 
 
 def resolve(sources: Sequence[Source]) -> RunConfig:
@@ -138,7 +150,7 @@ def _resolve(sources: Sequence[Source]) -> RunConfig:
     family, size = identify(sources)
     layers = Layers(section_types(family), "family", "size", "format_version")
     no_limits = {f"train.{limit}": 0 for limit in LIMITS}
-    defaults = dict(FAMILIES[family].recipe_type().sizes[size])
+    defaults = dict(FAMILIES[family].recipe.sizes[size])
     no_warmup = any(flatten(source.values).get("train.optimizer.warmup_steps") == 0 for source in sources)
     if no_warmup and defaults.get("train.optimizer.schedule") == "noam":  # which has no meaning without one
         del defaults["train.optimizer.schedule"]

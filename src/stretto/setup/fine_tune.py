@@ -1,6 +1,5 @@
 """Starting a run from another's settings and weights."""
 
-import logging
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,21 +7,21 @@ from typing import Any
 from torch import Tensor, nn
 
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.runs.checkpoints import Checkpoint, weights_prefix
 from stretto.settings import flatten
 from stretto.setup.configure import RunConfig, Source, identify, resolve
 from stretto.training.recipe import Recipe
 from stretto.training.schedule import Position, learning_rate
 from stretto.training.settings import LIMITS, OptimizerSettings
-from stretto.voice.loading import open_run
+from stretto.voice.loading import open_voice
 from stretto.voice.vocoding import differing_features
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 # These belong to one command on one machine, as the `data` settings belong to one dataset.
 _MACHINE = ("device", "precision", "kernels", "graphs", "loaders", "exchange", "stall_seconds", "reference")
-_NOT_INHERITED = {f"train.{name}" for name in (*LIMITS, "seed", *_MACHINE)}
-_OF_THE_DATASET = ("data.", "text.language")
+_NOT_INHERITED = {"text.language", "model.speaker", *(f"train.{name}" for name in (*LIMITS, "seed", *_MACHINE))}
 _SHARE_OF_STEPS = 0.1
 # The rate carries on from where the schedule stood, within these shares of its peak.
 # More adapts sooner to the new speaker, but at first costs much of what the voice could say.
@@ -32,15 +31,14 @@ _NAMES_SHOWN = 12
 
 
 def _open(init: Path) -> tuple[RunConfig, Checkpoint]:
-    checkpoint = open_run(init, "latest")[1]
+    checkpoint = open_voice(init).checkpoint
     return resolve([Source(str(checkpoint.path), checkpoint.state.config)]), checkpoint
 
 
 def _defaults(source: RunConfig, checkpoint: Checkpoint, given: Collection[str]) -> dict[str, Any]:
     step = checkpoint.state.step
-    values = {key: value for key, value in flatten(source.tables()).items() if not key.startswith(_OF_THE_DATASET)}
+    values = {key: value for key, value in flatten(source.tables()).items() if not key.startswith("data.")}
     values = {key: value for key, value in values.items() if key not in _NOT_INHERITED}
-    values["audio.loading"] = "v2"
     values["data.speakers"] = bool(source.vocabulary.speakers)
     values["train.steps"] = round(source.recipe_type.sizes[source.size]["train.steps"] * _SHARE_OF_STEPS)
     for name, optimizer in source.train:

@@ -1,11 +1,11 @@
 """Where a run starts from: its settings, its dataset and its alphabet."""
 
-import logging
 from pathlib import Path
 
 from stretto.data.dataset import Dataset
 from stretto.display import listing
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.models.families import FAMILIES
 from stretto.ranks.group import Ranks
 from stretto.runs.checkpoints import IMPORTED, Checkpoint
@@ -13,20 +13,12 @@ from stretto.runs.config_file import note_edits, require_same_fixed
 from stretto.runs.folder import RunFolder
 from stretto.settings import flatten
 from stretto.setup.configure import RunConfig, Source, identify, resolve
+from stretto.setup.defaults import suited
 from stretto.setup.fine_tune import configure_fine_tuning
 from stretto.text.symbols import SymbolTable, describe
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
-
-# How runs behaved before these settings existed. A stored config that lacks them goes on so.
-_AS_RELEASED = {
-    "train.min_validate_seconds": 0,
-    "train.min_save_seconds": 0,
-    "data.hold_out_long_clips": True,
-    "train.optimizer.muon_rounds": 5,
-    "train.optimizer.muon_rows": 0,
-}
 _PACES = {"train.validate_every": "train.min_validate_seconds", "train.save_every": "train.min_save_seconds"}
 
 
@@ -51,7 +43,9 @@ def starting_weights(run: RunFolder, init: Path | None) -> Path | None:
     return init
 
 
-def configure_run(run: RunFolder, given: list[Source], init: Path | None) -> tuple[RunConfig, Checkpoint | None]:
+def configure_run(
+    run: RunFolder, given: list[Source], init: Path | None, dataset: Path
+) -> tuple[RunConfig, Checkpoint | None]:
     """`init` matters only until the run has a checkpoint of its own."""
     stored, given = run.stored_config(), [_unpaced(source) for source in given]
     checkpoint = None if stored is None else run.checkpoints.latest()
@@ -61,19 +55,19 @@ def configure_run(run: RunFolder, given: list[Source], init: Path | None) -> tup
         again = stored is not None and init.resolve() == _remembered_init(run)
         return configure_fine_tuning(init, [Source(str(run.config), stored or {}), *given] if again else given), None
     if stored is None:
-        return resolve(given), None
+        return suited(given, dataset), None
     if checkpoint is not None and checkpoint.state.data_fingerprint == IMPORTED:
         raise InputError(
             f"{run.path}: holds an imported voice, which has no optimiser state to resume from. Train on from it with"
             f" --init {run.path} and another --out folder."
         )
-    sources = [Source(str(run.config), _AS_RELEASED | flatten(stored)), *given]
+    sources = [Source(str(run.config), stored), *given]
     before, now = identify(sources[:1]), identify(sources)
     if checkpoint is None:
         # Nothing is trained yet, so nothing binds: not the alphabet, nor another model's settings.
         unbound: dict[str, object] = {"text.symbols": ""}
         unbound |= {"model.speakers": []} if "speakers" in stored.get("model", {}) else {}
-        return resolve([sources[0], Source("", unbound), *given] if before == now else given), None
+        return resolve([sources[0], Source("", unbound), *given]) if before == now else suited(given, dataset), None
     if before != now:
         raise InputError(
             f"{run.path}: holds a {before[1]} {before[0]}, not a {now[1]} {now[0]}. Leave out --model and --size to"
@@ -90,13 +84,13 @@ def configure_run(run: RunFolder, given: list[Source], init: Path | None) -> tup
     return config, checkpoint
 
 
-def load_on_every_rank(config: RunConfig, source: Path, ranks: Ranks, progress: bool) -> Dataset:
+def load_on_every_rank(config: RunConfig, source: Path, ranks: Ranks) -> Dataset:
     """Each machine's first rank fills its cache; the others then find it full."""
     if ranks.local_rank == 0:
-        dataset = config.load_dataset(source, progress and ranks.leads)
+        dataset = config.load_dataset(source)
     ranks.barrier()
     if ranks.local_rank != 0:
-        dataset = config.load_dataset(source, False)
+        dataset = config.load_dataset(source)
     if ranks.world_size > 1 and len(set(prints := ranks.all_gather(dataset.fingerprint()))) > 1:
         other = next(rank for rank, each in enumerate(prints) if each != prints[0])
         raise InputError(
@@ -108,7 +102,7 @@ def load_on_every_rank(config: RunConfig, source: Path, ranks: Ranks, progress: 
 
 def _cover_speakers(config: RunConfig, dataset: Dataset, resuming: bool) -> RunConfig:
     known = config.vocabulary.speakers
-    if "speakers" not in FAMILIES[config.family].rows:  # a vocoder needs no names to serve them all
+    if "speakers" not in FAMILIES[config.family].model.rows:  # a vocoder needs no names to serve them all
         return config
     if known and not dataset.speakers:
         raise InputError(f"{dataset.metadata}: is read as one voice, and this model has speakers. Add --speakers.")
@@ -139,6 +133,6 @@ def cover_alphabet(config: RunConfig, dataset: Dataset, resuming: bool) -> RunCo
             " Respell those transcripts, or train into another folder."
         )
     config = _cover_speakers(config, dataset, resuming)
-    innate = set() if resuming else set(FAMILIES[config.family].innate_symbols) - set(config.text.symbols)
+    innate = set() if resuming else set(FAMILIES[config.family].model.innate_symbols) - set(config.text.symbols)
     symbols = config.text.symbols + "".join(sorted(innate.union(unknown)))
     return config.changed("text", symbols=symbols, language=dataset.language)

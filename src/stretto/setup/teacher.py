@@ -1,7 +1,6 @@
 """Training a vocoder on an acoustic model's teacher-forced mels, which line up with the recordings frame by frame."""
 
 import hashlib
-import logging
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,15 +13,15 @@ from stretto.data.cache.spelling import spell
 from stretto.data.cache.store import ArrayStore
 from stretto.data.dataset import Dataset
 from stretto.errors import InputError
-from stretto.models.base import Request
+from stretto.events import Log, counting
+from stretto.model import Request
 from stretto.models.families import FAMILIES, names
-from stretto.progress import ProgressLine
 from stretto.setup.configure import RunConfig
 from stretto.text.symbols import SymbolTable, describe
-from stretto.voice.loading import Trained, load_trained
+from stretto.voice.loading import Stored, open_voice
 from stretto.voice.vocoding import differing_features, log_mel_range
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,12 @@ class _TeacherForced(Dataset):
         return digest(f"{super().fingerprint()} {self.identity}".encode())
 
 
-def _load_teacher(path: Path, config: RunConfig) -> Trained:
-    if FAMILIES[config.family].takes != "mels":
+def _load_teacher(path: Path, config: RunConfig) -> Stored:
+    if FAMILIES[config.family].model.takes != "mels":
         raise InputError(
             f"--teacher {path}: only a vocoder trains on another model's mels. Add --model {names('mels', 'samples')}."
         )
-    teacher = load_trained(path, "latest", {})
+    teacher = open_voice(path)
     if teacher.model.gives != "mels":
         raise InputError(f"{path}: holds a {teacher.family}, which makes no mels. Give --teacher a voice that does.")
     lines, options = differing_features(teacher.audio, config.audio)
@@ -50,10 +49,10 @@ def _load_teacher(path: Path, config: RunConfig) -> Trained:
     return teacher
 
 
-def _tokens(dataset: Dataset, teacher: Trained, progress: bool) -> dict[str, list[int]]:
+def _tokens(dataset: Dataset, teacher: Stored) -> dict[str, list[int]]:
     """For the key of each clip whose transcript the teacher can align."""
     texts = [example.text for example in dataset.examples]
-    spellings = spell(texts, dataset_folder(dataset.metadata), teacher.text, progress).symbols
+    spellings = spell(texts, dataset_folder(dataset.metadata), teacher.text).symbols
     table = SymbolTable(teacher.text)
     if unknown := table.unknown(spellings):
         log.warning("Left out symbols that %s was not trained on: %s", teacher.path, describe(unknown))
@@ -66,7 +65,7 @@ def _tokens(dataset: Dataset, teacher: Trained, progress: bool) -> dict[str, lis
     return tokens
 
 
-def _identity(teacher: Trained, config: RunConfig, tokens: dict[str, list[int]], speakers: dict[str, str]) -> str:
+def _identity(teacher: Stored, config: RunConfig, tokens: dict[str, list[int]], speakers: dict[str, str]) -> str:
     # Without the speakers' settings, so that a stored run keeps its fingerprint.
     settings = " ".join(f"{name}={value!r}" for name, value in teacher.settings if not name.startswith("speaker"))
     identity = hashlib.sha256(f"{settings} {teacher.step} {config.audio} {sorted(tokens.items())}".encode())
@@ -76,7 +75,7 @@ def _identity(teacher: Trained, config: RunConfig, tokens: dict[str, list[int]],
     return identity.hexdigest()
 
 
-def _predict(teacher: Trained, tokens: list[int], speaker: str | None, recorded: Tensor, config: RunConfig) -> Tensor:
+def _predict(teacher: Stored, tokens: list[int], speaker: str | None, recorded: Tensor, config: RunConfig) -> Tensor:
     with torch.inference_mode(), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(len(recorded))  # so that every rank, and a rebuilt cache, gets the same
         recorded = recorded.clamp(*log_mel_range(teacher.audio))
@@ -85,13 +84,13 @@ def _predict(teacher: Trained, tokens: list[int], speaker: str | None, recorded:
     return predicted.clamp(*log_mel_range(teacher.audio, config.audio))
 
 
-def teach(dataset: Dataset, config: RunConfig, teacher: Path, progress: bool = True) -> Dataset:
+def teach(dataset: Dataset, config: RunConfig, teacher: Path) -> Dataset:
     """The dataset with the teacher's mels in place of the recordings' own."""
     trained = _load_teacher(teacher, config)
     if trained.speakers and not dataset.speakers:
         raise InputError(f"{teacher}: has speakers, and must know whose each clip is. Add --speakers.")
     speakers = {example.key: example.speaker for example in dataset.examples if trained.speakers}
-    tokens = _tokens(dataset, trained, progress)
+    tokens = _tokens(dataset, trained)
     lost = [example.id for example in dataset.examples if example.key not in tokens]
     if 2 * len(lost) > len(dataset.examples):
         raise InputError(
@@ -105,12 +104,11 @@ def teach(dataset: Dataset, config: RunConfig, teacher: Path, progress: bool = T
     identity = _identity(trained, config, tokens, speakers)
     store = ArrayStore(dataset_folder(dataset.metadata) / f"taught-{identity[:12]}", config.audio.mel_bands)
     # One rank at a time, so the others find the work done.
-    with store if any(map(store.lacks, tokens)) else nullcontext(), ProgressLine(progress) as line:
+    with store if any(map(store.lacks, tokens)) else nullcontext():
         missing = list(filter(store.lacks, tokens))
-        for done, key in enumerate(missing, 1):
+        for key in counting("predicting the mels of clip", missing, len(missing)):
             predicted = _predict(trained, tokens[key], speakers.get(key), torch.tensor(dataset.mels[key]), config)
             store.add(key, predicted.numpy(), dataset.mels.facts(key))
-            line.update(done / len(missing), f"predicting the mels of clip {done}/{len(missing)}")
     log.info("Training on the mels that %s predicts at its step %d.", teacher, trained.step)
     examples = [example for example in dataset.examples if example.key in tokens]
     return replace(_TeacherForced(**vars(dataset), identity=identity), examples=examples, mels=store)

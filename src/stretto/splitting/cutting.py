@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from stretto.evaluation.words import CLAUSE, NO_BREAK, SENTENCE
+from stretto.recognition.words import CLAUSE, NO_BREAK, SENTENCE
 
 SHORTEST_CLIP, LONGEST_CLIP = 1.0, 15.0
 _MARGINS = (0.1, 0.15)  # seconds of pause, before and after. Soft sounds lie in them.

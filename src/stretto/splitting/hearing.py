@@ -10,9 +10,9 @@ from statistics import median
 
 from stretto.audio.waveform import Samples
 from stretto.data.cache.locations import cache_path, digest, read_index, write_index
-from stretto.evaluation.differences import Passage
-from stretto.evaluation.whisper import RATE, Hearing, Piece, Whisper
-from stretto.evaluation.words import find_words
+from stretto.recognition.differences import Passage
+from stretto.recognition.whisper import RATE, Hearing, Piece, Whisper
+from stretto.recognition.words import find_words
 from stretto.splitting.pauses import LONGEST_SOUND, Sound
 
 _MARGIN_SECONDS = 0.2

@@ -13,8 +13,8 @@ from itertools import accumulate, pairwise
 
 from rapidfuzz.distance import Levenshtein
 
-from stretto.evaluation.differences import DIFFERENT, SAME, Passage, compare
-from stretto.evaluation.words import SENTENCE
+from stretto.recognition.differences import DIFFERENT, SAME, Passage, compare
+from stretto.recognition.words import SENTENCE
 
 _RUN_LETTERS = 6
 _PLACES_TRIED = 3

@@ -7,7 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from stretto.audio.waveform import Samples
-from stretto.progress import ProgressLine, clock
+from stretto.display import clock
+from stretto.events import progress
 from stretto.splitting.hearing import Listener, Phrase, Window, find_windows, hear_windows, without_scraps
 from stretto.splitting.pauses import FRAMES_PER_SECOND, RATE, Sound, find_sounds, measure
 from stretto.splitting.recording import excerpts, mono, open_recording
@@ -26,14 +27,14 @@ class Survey:
     notes: list[str]
 
 
-def survey(path: Path, line: ProgressLine) -> Survey:
+def survey(path: Path) -> Survey:
     with open_recording(path) as media:
 
         def blocks() -> Iterator[Samples]:
             seconds = 0.0
             for block in mono(media, RATE):
                 seconds += len(block) / RATE
-                line.update(seconds / max(media.stated_seconds, seconds), f"finding pauses in {path.name}")
+                progress(f"finding pauses in {path.name}", seconds / max(media.stated_seconds, seconds))
                 yield block
 
         levels = measure(blocks())
@@ -65,20 +66,20 @@ def sample(surveys: Sequence[Survey]) -> list[tuple[Window, Samples]]:
     return found
 
 
-def listen(surveys: Sequence[Survey], listener: Listener, language: str, line: ProgressLine) -> Iterator[list[Phrase]]:
+def listen(surveys: Sequence[Survey], listener: Listener, language: str) -> Iterator[list[Phrase]]:
     """Each recording's phrases."""
     total, done, times = sum(len(each.windows) for each in surveys), 0, list[float]()
     for each in surveys:
         phrases = [Phrase(sound.start, sound.end) for sound in each.sounds]
         unheard = zip(each.windows, _samples(each.path, each.windows), strict=True)
         while batch := list(islice(unheard, _WINDOWS_AT_ONCE)):
-            left = f"  {clock((total - done) * sum(times) / len(times))} left" if times else ""
-            line.update(done / total, f"listening to {each.path.name} at {clock(batch[0][0].start)}{left}")
+            left = (total - done) * sum(times) / len(times) if times else None
+            progress(f"listening to {each.path.name} at {clock(batch[0][0].start)}", done / total, left)
             started = time.monotonic()
             for (window, _), found in zip(batch, hear_windows(listener, batch, language), strict=True):
                 phrases[window.first : window.last] = found
             if (took := (time.monotonic() - started) / len(batch)) > _CACHED_SECONDS:
                 times.append(took)
             done += len(batch)
-        line.update(done / total, f"listened to {each.path.name}")
+        progress(f"listened to {each.path.name}", done / total)
         yield without_scraps(phrases, each.sounds)

@@ -6,8 +6,8 @@ from itertools import groupby
 from pathlib import Path
 
 from stretto.display import excerpt
-from stretto.evaluation.differences import Passage, compare
-from stretto.evaluation.words import SENTENCE, as_written
+from stretto.recognition.differences import Passage, compare
+from stretto.recognition.words import SENTENCE, as_written
 from stretto.splitting.cutting import LONGEST_CLIP, LONGEST_PHRASE, SHORTEST_CLIP, Cut, Unit, choose_cuts
 from stretto.splitting.hearing import Phrase, heard_in
 from stretto.splitting.matching import Match

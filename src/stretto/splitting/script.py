@@ -7,9 +7,9 @@ from pathlib import Path
 import regex
 
 from stretto.errors import InputError
-from stretto.evaluation.differences import Passage
-from stretto.evaluation.words import find_words
 from stretto.files import read_text
+from stretto.recognition.differences import Passage
+from stretto.recognition.words import find_words
 
 _MAX_BYTES = 10_000_000
 _FORMATTED = re.compile(r"\s*(%PDF|\{\\rtf|<\?xml|<!doctype html|<html)", re.IGNORECASE)

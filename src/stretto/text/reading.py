@@ -1,12 +1,12 @@
 """A text as the sentences and symbols that a voice speaks."""
 
-import logging
 import re
 from collections import Counter
 from dataclasses import dataclass
 
 from stretto.display import counted, excerpt
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.text.fit import find_misfit, unread_letters, why_digits_stay
 from stretto.text.lexicon import lexicon_of
 from stretto.text.normalise import normalise
@@ -15,7 +15,7 @@ from stretto.text.sentences import check_length, split_sentences
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import as_read, decomposed_for, describe, nearest_symbols
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 # A foreign name is left out with a warning. More than this share of the words means the wrong voice.
 _MISREAD_SHARE = 1 / 3

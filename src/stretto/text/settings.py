@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field, field_validator, model_validator
 
@@ -24,8 +24,6 @@ Cleaner = Literal[
     "titles_fr",
     "titles_it",
 ]
-# Stretto 0.1 stored all of these, and no `reading`.
-_KEYS_OF_V1 = {"phonemes", "stress", "cleaners", "expand_english", "bos_eos", "blanks", "special_tokens", "symbols"}
 
 
 class TextSettings(Settings):
@@ -56,11 +54,6 @@ class TextSettings(Settings):
         ("pad", "start", "end"), description="The first ids, in order. Others that are in use follow them."
     )
     symbols: str = Field("", description="The alphabet, in id order. A new run adds what its data needs.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _stored_without_a_reading(cls, table: Any) -> Any:
-        return {"reading": "v1"} | table if isinstance(table, dict) and table.keys() >= _KEYS_OF_V1 else table
 
     @model_validator(mode="after")
     def _sounds_need_phonemes(self) -> "TextSettings":

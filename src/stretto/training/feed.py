@@ -12,6 +12,7 @@ from torch import Tensor
 from stretto.data.batches import Batch, BatchSource
 from stretto.data.plan import BatchSpec
 from stretto.data.prefetch import prefetch
+from stretto.events import in_this_job
 from stretto.training.settings import TrainSettings
 
 _STEPS_AHEAD = 3
@@ -58,7 +59,7 @@ def feeding(
     def load(spec: BatchSpec) -> Batch:
         return uploader.stage(source.load_shard(spec, rank))
 
-    loaders = ThreadPoolExecutor(settings.loaders)
+    loaders = ThreadPoolExecutor(settings.loaders, initializer=in_this_job())
     depth = max(_STEPS_AHEAD * settings.accumulate, 2 * settings.loaders)
     stream = map(uploader.upload, prefetch(loaders, load, source.plan.stream(settings.seed, first_batch), depth))
     try:

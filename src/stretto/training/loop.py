@@ -1,6 +1,5 @@
 """The loop: step, log, validate and save, until the budget is spent. Every rank runs it, and only rank 0 writes."""
 
-import logging
 import math
 import traceback
 from collections.abc import Iterator, Mapping
@@ -8,13 +7,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn, Protocol
 
+from stretto.clock import noticing_pauses, running_time
 from stretto.data.batches import BatchSource
 from stretto.errors import InputError, StrettoError
-from stretto.interrupts import DeferredInterrupts
-from stretto.pauses import noticing_pauses, running_time
-from stretto.progress import ProgressLine
+from stretto.events import Log, Validated, emit
 from stretto.runs.checkpoints import RunState
 from stretto.runs.folder import RunFolder
+from stretto.terminal.interrupts import DeferredInterrupts
 from stretto.training.budget import Budget, Interval
 from stretto.training.divergence import DivergenceCheck
 from stretto.training.feed import feeding
@@ -25,10 +24,10 @@ from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 from stretto.training.speed_summary import ROWS_FOR_SUMMARY, SpeedSummary
 from stretto.training.step import Stepper, qualified
+from stretto.training.tally import Tally, real_frames
 from stretto.training.validation import validate
-from stretto.training.window import Window, real_frames
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 class _DivergenceError(StrettoError):
@@ -64,7 +63,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         settings, self._ranks = self.settings, self.stepper.ranks
-        self.budget, self._window = Budget(settings, self.state), Window(self.stepper)
+        self.budget, self._tally = Budget(settings, self.state), Tally(self.stepper)
         self._validations = Interval(settings.validate_every, settings.min_validate_seconds)
         self._saves = Interval(settings.save_every, settings.min_save_seconds)
         self._speed = SpeedSummary(self.training.plan.real_frames, self._ranks.world_size)
@@ -77,9 +76,9 @@ class Loop:
         best_loss = math.inf if best is None or best.state.validation_loss is None else best.state.validation_loss
         self._best_loss = self._ranks.broadcast(best_loss)
 
-    def train(self, progress: bool) -> None:
+    def train(self) -> None:
         """If the budget is already spent, this only makes up the last validation and report."""
-        state, signal = self.state, 0
+        state = self.state
         self._ranks.expect_progress(self.settings.stall_seconds)
         with DeferredInterrupts() as interrupts, noticing_pauses(), ExitStack() as stack:
             if self.run:
@@ -91,24 +90,19 @@ class Loop:
                 if state.unvalidated or finished:
                     self._validate_and_save(self.budget.last_position(state), False, ending=finished)
                 if not finished:
-                    signal = self._take_steps(interrupts, progress)
+                    self._take_steps(interrupts)
             except _DivergenceError:
                 raise
             except Exception as error:
                 self._rescue(error)
                 raise
-            if signal:
-                interrupts.received = signal
+            if self.budget.fraction(state) < 1:
                 log.info("Interrupted, and saved at step %d. The same command resumes.", state.step)
 
-    def _take_steps(self, interrupts: DeferredInterrupts, progress: bool) -> int:
-        """Returns the signal that ended them, or 0."""
+    def _take_steps(self, interrupts: DeferredInterrupts) -> None:
         state, ranks = self.state, self._ranks
-        with (
-            ProgressLine(progress and ranks.leads) as line,
-            feeding(self.training, self.settings, state.batches, ranks.rank, self.stepper.device) as feed,
-        ):
-            self._window.restart()
+        with feeding(self.training, self.settings, state.batches, ranks.rank, self.stepper.device) as feed:
+            self._tally.restart()
             ending, last_step_ended = False, running_time()
             while not ending:
                 with self.stepper.stopwatch.span("data"):  # on a GPU, only the time for which it stands idle
@@ -119,19 +113,20 @@ class Loop:
                 state.step += 1
                 state.batches += len(batches)
                 state.validation_loss = None
-                self._window.add(state.step, batches, result)
+                self._tally.add(state.step, batches, result)
 
-                # The rate and the phase may follow the clock, so the ranks must agree on it, and on any signal.
+                # The rate and the phase may follow the clock, so the ranks must agree on it, and on any stop.
                 now = running_time()
-                seconds, signal = ranks.all_reduce_max([now - last_step_ended, interrupts.received or 0])
+                own = [now - last_step_ended, interrupts.stop.is_set(), interrupts.received or 0]
+                seconds, stopping, signal = ranks.all_reduce_max(own)
                 self._speed.steps.append((seconds, real_frames(batches)))
                 state.seconds += seconds
                 last_step_ended = now
                 finished = self.budget.fraction(state) >= 1
-                ending = finished or signal > 0
+                ending = finished or stopping > 0
+                emit(self._speed.event(self.budget, state))
                 self._record(position, finished, ending)
-                line.update(self.budget.fraction(state), self._speed.status(self.budget, state))
-        return int(signal)
+        interrupts.received = interrupts.received or int(signal) or None  # every rank ends by it
 
     def _record(self, position: Position, finished: bool, ending: bool) -> None:
         state = self.state
@@ -142,7 +137,7 @@ class Loop:
         # A row also goes with each save, so that a resumed log accounts for every frame once.
         if validating or saving or state.step % self.settings.log_every == 0:
             self._log_row(position)
-            if self._window.skipped_in_a_row >= self.settings.max_skipped_steps:
+            if self._tally.skipped_in_a_row >= self.settings.max_skipped_steps:
                 self._stop_skipping(position)
             # Once the first steps' warm-up is past, and from then on with each validation.
             if validating or self._rows_logged == 1 + ROWS_FOR_SUMMARY:
@@ -198,7 +193,7 @@ class Loop:
         if not self._fault(position):
             self._save(wait=True)
         half = ", try --precision fp32" if "loss_scale" in self._speed.rows[-1] else ""
-        cause = f"the last {self._window.skipped_in_a_row} steps all had non-finite gradients, so training stopped."
+        cause = f"the last {self._tally.skipped_in_a_row} steps all had non-finite gradients, so training stopped."
         self._stop(position, cause, f"{half}, or check the clips named above")
 
     def _stop(self, position: Position, cause: str, other_remedies: str) -> NoReturn:
@@ -240,7 +235,7 @@ class Loop:
                 self.observer.refresh(self._metrics, moment)
 
     def _log_row(self, position: Position) -> None:
-        row, self._chores = self._window.close() | self._chores, {}
+        row, self._chores = self._tally.close() | self._chores, {}
         row |= {qualified(part, "lr"): rate for part, rate in self.stepper.rates(position).items()}
         row["epoch"] = self.state.batches / self.state.batches_per_epoch
         row["phase"] = int(self.stepper.recipe.phase(position))
@@ -256,11 +251,12 @@ class Loop:
         if self.validation is None:
             return None
         figures, self._has_validated = validate(self.stepper, self.validation, position), True
-        self._chores = {}  # the window's time, which counts as the validation's, holds them
+        self._chores = {}  # the tally's time, which counts as the validation's, holds them
         if self._metrics:
-            row = figures | {"seconds": self._window.seconds}
+            row = figures | {"seconds": self._tally.seconds}
             self._metrics.row(self.state.step, {f"validation_{name}": value for name, value in row.items()})
-        self._window.restart()
+        self._tally.restart()
         score = self.stepper.recipe.score(figures)
         log.info("Step %d: validation loss %.4f", self.state.step, score)
+        emit(Validated(self.state.step, score))
         return score if math.isfinite(score) else None

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.data.dataset import Needs
-from stretto.models.base import Model
+from stretto.model import Model
 from stretto.ops.common.tuned import Tunable, TunedModule, set_kernels, set_tuned
 from stretto.runs.checkpoints import Checkpoint, weights_prefix
 from stretto.text.symbols import Vocabulary
@@ -39,11 +39,28 @@ class Part:
         return torch.autocast(next(self.module.parameters()).device.type, self.precision, cache_enabled=False)
 
 
+@dataclass(frozen=True)
+class Milestone:
+    """What a model must learn before it is of any use. It is reached once each measure is at its mark."""
+
+    subject: str  # these two make a sentence: "Attention" has "aligned"
+    verb: str
+    marks: Mapping[str, float]
+
+    def key(self, measure: str) -> str:
+        return f"{self.subject.lower()}_{measure}"
+
+    def lacking(self, figures: Mapping[str, float]) -> list[str]:
+        return [f"{name} {figures[name]:.2f} of {mark}" for name, mark in self.marks.items() if figures[name] < mark]
+
+
 class Recipe(ABC):
     train_settings: ClassVar[type[TrainSettings]]
     # For each of "tiny", "small" and "base", the dotted settings that differ from the classes' defaults.
     sizes: ClassVar[Mapping[str, Mapping[str, Any]]]
     needs: ClassVar[Needs] = Needs()
+    milestone: ClassVar[Milestone | None] = None
+    suits_its_data: ClassVar[bool] = False  # then a new run's size, time and phonemes follow from the dataset
 
     model: Model  # the module of the part named "model"
     parts: dict[str, Part]
@@ -111,13 +128,13 @@ class Recipe(ABC):
         """From the validation losses, the figure whose lowest value marks the best checkpoint."""
         return losses["loss"]
 
-    def attention(self, batch: Batch, phase: Any) -> list[Tensor]:
-        """Each clip's weights (steps, tokens), from a model that must learn to attend."""
-        return []
+    def measures(self, batch: Batch, phase: Any) -> dict[str, float]:
+        """On a few held-out clips, the figures that the `milestone` has marks for."""
+        return {}
 
-    def alignment_advice(self, skips_tokens: bool, phase: Any) -> tuple[int, list[str]]:
-        """From such a model, the step by which it should have aligned, and what the user can try if it has not."""
-        return 0, []
+    def overdue(self, figures: Mapping[str, float], step: int, run_fraction: float, phase: Any) -> list[str]:
+        """What the user can try, if the milestone should have been reached by this step."""
+        return []
 
     @abstractmethod
     def pictures(self, batch: Batch, phase: Any) -> dict[str, Tensor]:

@@ -1,12 +1,11 @@
 """Making sure that the ranks hold the same weights."""
 
-import logging
-
 import torch
 
+from stretto.events import Log
 from stretto.training.step import Stepper
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 def keep_in_step(stepper: Stepper, step: int) -> None:

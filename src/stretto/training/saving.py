@@ -7,6 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from stretto.events import Saved, emit, in_this_job
 from stretto.runs.checkpoints import RunState
 from stretto.runs.folder import RunFolder
 from stretto.runs.json_lines import JsonLines
@@ -17,7 +18,7 @@ class Saver:
 
     def __init__(self, run: RunFolder, steps_saved: int) -> None:
         self.step = steps_saved  # of the last checkpoint that is safely on disk
-        self._run, self._thread = run, ThreadPoolExecutor(1)
+        self._run, self._thread = run, ThreadPoolExecutor(1, initializer=in_this_job())
         self._writing: Future[None] | None = None
 
     def __enter__(self) -> Self:
@@ -30,9 +31,10 @@ class Saver:
 
     def _write(self, tensors: Mapping[str, Tensor], state: RunState, keep: int) -> None:
         JsonLines(self._run.metrics).sync()  # after a power cut, a checkpoint must not be ahead of the log
-        self._run.checkpoints.save(tensors, state, keep)
+        path = self._run.checkpoints.save(tensors, state, keep)
         self.step = state.step
         self._run.remember(saved=state.step)
+        emit(Saved(state.step, str(path)))
 
     def start(self, tensors: Mapping[str, Tensor], state: RunState, keep: int) -> None:
         """Returns once the tensors are copied."""

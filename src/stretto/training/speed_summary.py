@@ -4,7 +4,8 @@ import math
 from collections import deque
 from collections.abc import Mapping
 
-from stretto.progress import clock
+from stretto.display import clock
+from stretto.events import Stepped
 from stretto.runs.checkpoints import RunState
 from stretto.training.budget import Budget
 
@@ -32,9 +33,8 @@ class SpeedSummary:
             f" {talking / seconds:.0%} of the time: a scaling efficiency near {1 - talking / seconds:.0%}."
         )
 
-    def status(self, budget: Budget, state: RunState) -> str:
+    def event(self, budget: Budget, state: RunState) -> Stepped:
         seconds, frames = (sum(column) for column in zip(*self.steps, strict=True))
         left = budget.seconds_left(state, seconds / len(self.steps))
-        total = f"/{budget.steps}" if budget.steps else ""
-        loss = f"  loss {self.rows[-1]['loss']:.4f}" if self.rows and math.isfinite(self.rows[-1]["loss"]) else ""
-        return f"step {state.step}{total}{loss}  {frames / seconds:,.0f} frames/s  {clock(left)} left"
+        loss = self.rows[-1]["loss"] if self.rows and math.isfinite(self.rows[-1]["loss"]) else None
+        return Stepped(state.step, budget.steps or None, budget.fraction(state), left, frames / seconds, loss)

@@ -13,8 +13,9 @@ import torch
 from torch import Tensor
 
 from stretto.data.batches import Batch
+from stretto.events import Log, quietly
 from stretto.ops.common.tuned import cudnn_autotuning
-from stretto.ranks.group import ALONE, Ranks, own_log
+from stretto.ranks.group import ALONE, Ranks
 from stretto.training.cuda_graphs import (
     CudaRecorder,
     Figures,
@@ -32,6 +33,8 @@ from stretto.training.scalars import DeviceScalars
 from stretto.training.schedule import Position, learning_rate
 from stretto.training.settings import TrainSettings
 from stretto.training.stopwatch import Stopwatch
+
+log = Log(__name__)
 
 
 class StepPath(NamedTuple):
@@ -199,7 +202,8 @@ class Stepper:
             try:
                 return self.graphs.run(stage, work, last, batch, self._exchange)
             except NoRoomForGraphsError:
-                own_log.warning("The step fits in memory only without CUDA graphs. Training on without them, slower.")
+                with quietly(False):  # this rank may be the only one to meet it
+                    log.warning("The step fits in memory only without CUDA graphs. Training on without them, slower.")
                 self.graphs = None
         return run_eagerly(work(last), batch, self._exchange)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from stretto.pauses import running_time
+from stretto.clock import running_time
 
 
 def mark(device: torch.device) -> Any:

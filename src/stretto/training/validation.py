@@ -1,20 +1,19 @@
-"""Losses and attention scores on held-out clips."""
+"""Losses, and a family's own measures, on held-out clips."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from statistics import fmean
 
 import torch
 
 from stretto.data.batches import BatchSource
-from stretto.training.attention_scores import AttentionScores, score_attention
 from stretto.training.cuda_graphs import Result
+from stretto.training.recipe import Milestone
 from stretto.training.schedule import Position
 from stretto.training.step import Stepper, qualified, seed_step
 
-_CLIPS_FOR_ATTENTION = 8
+_CLIPS_MEASURED = 8
 
 
 @contextmanager
@@ -58,19 +57,16 @@ def _mean_losses(stepper: Stepper, source: BatchSource, position: Position) -> d
     return dict(losses)
 
 
-def _attention_scores(stepper: Stepper, source: BatchSource, position: Position) -> dict[str, float]:
-    recipe = stepper.recipe
+def _measures(stepper: Stepper, source: BatchSource, position: Position, milestone: Milestone) -> dict[str, float]:
     seed_step(0, 0, stepper.device)
-    batch = source.sample(_CLIPS_FOR_ATTENTION).to(stepper.device)
-    scores = [score_attention(weights.cpu()) for weights in recipe.attention(batch, recipe.phase(position))]
-    columns = zip(*scores, strict=True)
-    return {f"attention_{name}": fmean(column) for name, column in zip(AttentionScores._fields, columns, strict=False)}
+    figures = stepper.recipe.measures(source.sample(_CLIPS_MEASURED).to(stepper.device), stepper.recipe.phase(position))
+    return {milestone.key(name): figure for name, figure in figures.items()}
 
 
 def validate(stepper: Stepper, source: BatchSource, position: Position) -> dict[str, float]:
-    """Losses, weighted as in training, and, on rank 0, a model's attention scores on the same few clips each time."""
+    """Losses, weighted as in training, and, on rank 0, the family's measures on the same few clips each time."""
     with evaluating(stepper):
         losses = _mean_losses(stepper, source, position)
-        if stepper.ranks.leads:
-            losses |= beside_graphs(stepper, lambda: _attention_scores(stepper, source, position))
+        if stepper.ranks.leads and (milestone := stepper.recipe.milestone):
+            losses |= beside_graphs(stepper, lambda: _measures(stepper, source, position, milestone))
         return losses

@@ -1,10 +1,11 @@
-"""The model of a run or a voice file, ready for synthesis."""
+"""The one door to a stored voice: a run or a voice file, as typed settings and a model that is built on first use."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from unicodedata import normalize
 
 import torch
@@ -13,7 +14,7 @@ from torch import Tensor
 from stretto.audio.settings import AudioSettings
 from stretto.display import listing
 from stretto.errors import InputError
-from stretto.models.base import Model, ModelSettings
+from stretto.model import Model, ModelSettings
 from stretto.models.families import FAMILIES
 from stretto.runs import voice_file
 from stretto.runs.checkpoints import Checkpoint
@@ -23,30 +24,43 @@ from stretto.runs.held_out import HeldOutClip, read_held_out
 from stretto.settings import Layers
 from stretto.text.lexicon import with_lexicon_read
 from stretto.text.settings import TextSettings
-from stretto.text.symbols import SymbolTable
+from stretto.text.symbols import SymbolTable, Vocabulary
 
 _SPEAKERS_SHOWN = 200
 
 
 @dataclass(frozen=True)
-class Trained:
+class Stored:
     path: Path  # a run's folder, or a voice file
     family: str
-    model: Model
     audio: AudioSettings
     text: TextSettings
     settings: ModelSettings
-    step: int
     checkpoint: Checkpoint
-    vocoder: "Trained | None" = None  # that came in the same file
+    vocoder: Self | None  # that came in the same file
+
+    @property
+    def step(self) -> int:
+        return self.checkpoint.state.step
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return SymbolTable(self.text).vocabulary._replace(speakers=self.speakers)
+
+    @cached_property
+    def model(self) -> Model:
+        with torch.random.fork_rng(devices=[]):
+            model = FAMILIES[self.family].model(self.settings, self.audio, self.vocabulary)
+        self.checkpoint.load_weights("model", model)
+        return model.eval()
 
     @property
     def speakers(self) -> tuple[str, ...]:
         return self.settings.speaker_names()
 
     def speaker_id(self, name: str | None) -> Tensor | None:
-        """As a `Request` takes it. No name means the first speaker."""
-        if name is None:
+        """As a `Request` takes it. No name means the voice's default speaker."""
+        if (name := self.settings.default_speaker() or None if name is None else name) is None:
             return torch.tensor([0]) if self.speakers else None
         if not self.speakers:
             raise InputError(f"{self.path}: has one voice and no speakers' names. Leave out --speaker.")
@@ -76,14 +90,17 @@ def is_voice_file(path: Path) -> bool:
     return path.suffix.lower() == voice_file.SUFFIX and not path.is_dir()
 
 
-def open_run(path: Path, wanted: str | int) -> tuple[dict[str, Any], Checkpoint, Checkpoint | None]:
-    """A run's or a voice file's config tables, the wanted checkpoint, and the vocoder that a file may also hold."""
+def open_voice(path: Path, wanted: str | int = "latest", overrides: Mapping[str, Any] | None = None) -> Stored:
+    """`wanted` is a checkpoint, and `overrides` holds dotted settings that the weights do not depend on."""
     if is_voice_file(path):
         contents = voice_file.read_voice_file(path)
         if str(wanted) not in ("latest", str(contents.model.step)):
             raise InputError(f"{path}: holds only step {contents.model.step}. Leave out --checkpoint.")
-        vocoder = Checkpoint(path, contents.vocoder, voice_file.VOCODER) if contents.vocoder else None
-        return contents.model.config, Checkpoint(path, contents.model), vocoder
+        second = contents.vocoder
+        vocoder = _typed(path, second.config, Checkpoint(path, second, voice_file.VOCODER), {}) if second else None
+        return replace(
+            _typed(path, contents.model.config, Checkpoint(path, contents.model), overrides or {}), vocoder=vocoder
+        )
     if path.is_file() and path.suffix in (".pth", ".pt", ".tar"):
         raise InputError(
             f"{path}: is another toolkit's checkpoint. Make a run of it first: stretto import CONFIG --checkpoint"
@@ -95,21 +112,21 @@ def open_run(path: Path, wanted: str | int) -> tuple[dict[str, Any], Checkpoint,
         raise InputError(f"{path}: is not a run, as it has no config.toml. Give the folder that 'train --out' wrote.")
     checkpoint = _choose(run, wanted)
     note_edits(run.config, stored, {name: checkpoint.state.config[name] for name in ("audio", "text", "model")})
-    return stored, checkpoint, None
+    return _typed(path, stored, checkpoint, overrides or {})
 
 
 def require_controls(path: Path, family: str, names: Iterable[str]) -> None:
     """Refuse the names that are other families' controls."""
-    for name in set(names) - set(FAMILIES[family].controls):
-        if having := " and ".join(other for other, model in FAMILIES.items() if name in model.controls):
+    for name in set(names) - set(FAMILIES[family].model.controls):
+        if having := " and ".join(other for other, each in FAMILIES.items() if name in each.model.controls):
             raise InputError(f"{path}: holds a {family}, which has no {name} control. {having} voices have one.")
 
 
-def _build(path: Path, stored: Mapping[str, Any], checkpoint: Checkpoint, overrides: Mapping[str, Any]) -> Trained:
+def _typed(path: Path, stored: Mapping[str, Any], checkpoint: Checkpoint, overrides: Mapping[str, Any]) -> Stored:
     family = checkpoint.state.config["family"]
     if family not in FAMILIES:
         raise InputError(f"{checkpoint.path}: holds a '{family}' model, which this Stretto lacks. Upgrade Stretto.")
-    kind = FAMILIES[family]
+    kind = FAMILIES[family].model
     sections: dict[str, Any] = {"audio": AudioSettings, "text": TextSettings, "model": kind.settings_type}
     layers = Layers(sections)
     layers.add(
@@ -119,19 +136,10 @@ def _build(path: Path, stored: Mapping[str, Any], checkpoint: Checkpoint, overri
     layers.add(with_lexicon_read(overrides), "--set")
     require_same_fixed(path, checkpoint.state.config, built := layers.build())
     audio, text, settings = built.values()
-    with torch.random.fork_rng(devices=[]):
-        model = kind(settings, audio, SymbolTable(text).vocabulary._replace(speakers=settings.speaker_names()))
-    checkpoint.load_weights("model", model)
-    return Trained(path, family, model.eval(), audio, text, settings, checkpoint.state.step, checkpoint)
+    return Stored(path, family, audio, text, settings, checkpoint, None)
 
 
-def load_trained(path: Path, wanted: str | int, overrides: Mapping[str, Any]) -> Trained:
-    stored, checkpoint, vocoder = open_run(path, wanted)
-    trained = _build(path, stored, checkpoint, overrides)
-    return trained if vocoder is None else replace(trained, vocoder=_build(path, vocoder.state.config, vocoder, {}))
-
-
-def held_out_clips(trained: Trained) -> list[HeldOutClip]:
+def held_out_clips(trained: Stored) -> list[HeldOutClip]:
     """A voice file keeps their sentences, but not their recordings."""
     if is_voice_file(trained.path):
         contents = voice_file.read_voice_file(trained.path)

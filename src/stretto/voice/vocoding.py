@@ -8,9 +8,9 @@ from torch import Tensor
 from stretto.audio.griffin_lim import PHASE_ROUNDS, griffin_lim, magnitudes_from_log_mel
 from stretto.audio.settings import CONDITIONING, AudioSettings
 from stretto.errors import InputError
-from stretto.models.base import Output, Request
+from stretto.model import Output, Request
 from stretto.models.families import names
-from stretto.voice.loading import Trained, load_trained
+from stretto.voice.loading import Stored, open_voice
 
 # A full-scale sine is near 5.5. A barely trained model can stray so far above that exp() overflows.
 _MAX_LOG_MAGNITUDE = 8.0
@@ -39,14 +39,14 @@ def log_mel_range(*readers: AudioSettings) -> tuple[float, float]:
     return max(audio.log_floor for audio in readers), min(_MAX_LOG_MAGNITUDE, *ceilings)
 
 
-def load_vocoder(path: Path | None, voice: Trained) -> Trained | None:
+def load_vocoder(path: Path | None, voice: Stored) -> Stored | None:
     """The one at `path`, or else any that came in the voice's own file."""
     if path is None:
         return voice.vocoder
     if voice.model.gives != "mels":
         what = "a vocoder already" if voice.model.takes == "mels" else f"a {voice.family}, which makes its own samples"
         raise InputError(f"{voice.path}: holds {what}. Leave out --vocoder, or give a voice that makes mels.")
-    trained = load_trained(path, "latest", {})
+    trained = open_voice(path)
     trained = trained.vocoder or trained
     if trained.model.takes != "mels":
         raise InputError(
@@ -64,7 +64,7 @@ def load_vocoder(path: Path | None, voice: Trained) -> Trained | None:
 def to_samples(
     made: Output,
     audio: AudioSettings,
-    vocoder: Trained | None,
+    vocoder: Stored | None,
     rounds: int = PHASE_ROUNDS,
     generator: torch.Generator | None = None,
 ) -> Tensor:

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,16 +14,17 @@ import torch
 from stretto.audio.waveform import Samples
 from stretto.audio.writing import stream_wav, write_audio
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import StrPath
-from stretto.models.base import Request
+from stretto.model import Request
 from stretto.settings import Layers
 from stretto.text.reading import Sentence, read_sentences
 from stretto.text.streaming import sentences_as_they_come
 from stretto.text.symbols import SymbolTable
-from stretto.voice.loading import Trained, load_trained, require_controls
+from stretto.voice.loading import Stored, open_voice, require_controls
 from stretto.voice.vocoding import load_vocoder, to_samples
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _PAUSE_SECONDS, _PARAGRAPH_SECONDS = 0.3, 0.9
 _MAX_PEAK = 0.99
@@ -55,7 +55,7 @@ class Speech:
 class Voice:
     """Made by `Voice.load`. It speaks on the CPU."""
 
-    def __init__(self, trained: Trained, vocoder: StrPath | None) -> None:
+    def __init__(self, trained: Stored, vocoder: StrPath | None) -> None:
         if trained.model.takes != "text":
             raise InputError(
                 f"{trained.path}: holds a vocoder, which reads no text. Give a voice's run, and this as --vocoder."
@@ -78,7 +78,7 @@ class Voice:
         A voice that makes mels uses `vocoder`, or else the one in its file, or else Griffin-Lim.
         `settings` holds dotted keys that affect only synthesis, such as `model.speed` or `model.windowing`.
         """
-        return cls(load_trained(Path(run), checkpoint, settings or {}), vocoder)
+        return cls(open_voice(Path(run), checkpoint, settings), vocoder)
 
     @property
     def sample_rate(self) -> int:
@@ -86,8 +86,12 @@ class Voice:
 
     @property
     def speakers(self) -> tuple[str, ...]:
-        """The names that `speaker` may have. Without it, the first speaks."""
+        """The names that `speaker` may have."""
         return self._trained.speakers
+
+    @property
+    def default_speaker(self) -> str | None:
+        return self._trained.settings.default_speaker() or next(iter(self.speakers), None)
 
     def speak(
         self,
@@ -163,13 +167,8 @@ class Voice:
         audio, generator = self._trained.audio, torch.Generator().manual_seed(seed % 2**63)
         tokens = torch.tensor(self._symbols.encode(sentence.symbols))
         spoken = self._model.synthesise(tokens, replace(request, generator=generator))
-        if spoken.cut_off:
-            log.warning(
-                "The decoder did not stop on %r, and was cut off at %.1f s. Train for longer, or try"
-                " --set model.windowing=true.",
-                sentence.text,
-                len(spoken.mels) * audio.hop_length / audio.sample_rate,
-            )
+        if spoken.fault:
+            log.warning("%s", spoken.fault)
         samples = to_samples(spoken, audio, self._vocoder, generator=generator).numpy()
         if not np.isfinite(samples).all():
             raise InputError(

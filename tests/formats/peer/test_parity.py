@@ -26,7 +26,7 @@ from stretto.audio.features import log_magnitudes, log_mel
 from stretto.audio.waveform import load_recording
 from stretto.data.batches import Batch
 from stretto.data.cache.spelling import spell
-from stretto.models.base import Request
+from stretto.model import Request
 from stretto.models.mb_melgan.discriminator import Discriminator
 from stretto.models.scaler import FeatureScaler
 from stretto.ops.common.ragged import length_mask
@@ -35,7 +35,7 @@ from stretto.runs.folder import RunFolder
 from stretto.setup.configure import Source, resolve, user_sources
 from stretto.text.symbols import SymbolTable
 from stretto.training.schedule import Position
-from stretto.voice.loading import load_trained
+from stretto.voice.loading import open_voice
 
 PEER = Path(__file__).parents[3] / ".venv-peer" / "bin" / "python"
 has_peer = pytest.mark.skipif(not PEER.exists(), reason="needs 'make peer'")
@@ -214,7 +214,7 @@ def assert_close(actual, expected):
 
 def token_ids(texts, settings):
     with tempfile.TemporaryDirectory() as cache:
-        return [SymbolTable(settings).encode(symbols) for symbols in spell(texts, Path(cache), settings, False).symbols]
+        return [SymbolTable(settings).encode(symbols) for symbols in spell(texts, Path(cache), settings).symbols]
 
 
 def second_speaker(trained):
@@ -261,7 +261,7 @@ def test_every_key_that_coqui_saves_is_known(case, name):
 @torch.no_grad()
 def test_tacotrons(case, name):
     found = case(name)
-    trained, expected = load_trained(found.run, "latest", {"model.max_frames_per_token": 1}), found.expected
+    trained, expected = open_voice(found.run, "latest", {"model.max_frames_per_token": 1}), found.expected
     model, r = trained.model, trained.settings.r_at(trained.step)
     for tuned in (True, False):
         set_tuned(model, tuned)
@@ -290,7 +290,7 @@ def test_a_coarse_decoder_is_dropped_with_a_note_and_r_carries_on(case):
 @torch.no_grad()
 def test_glow_tts(case, name):
     found = case(name)
-    trained, expected = load_trained(found.run, "latest", {}), found.expected
+    trained, expected = open_voice(found.run), found.expected
     model, speaker = trained.model, second_speaker(trained)
     tokens, token_counts, mel, frame_counts = inputs(found)
     for tuned in (True, False):
@@ -307,7 +307,7 @@ def test_glow_tts(case, name):
 @torch.no_grad()
 def test_mb_melgan(case):
     found = case("mb-melgan")
-    model, expected = load_trained(found.run, "latest", {}).model, found.expected
+    model, expected = open_voice(found.run).model, found.expected
     discriminator = Discriminator(found.config.model)
     RunFolder(found.run).checkpoints.latest().load_weights("discriminator", discriminator)
     for tuned in (True, False):
@@ -413,7 +413,7 @@ def test_a_generator_saved_alone_and_without_weight_norm(case, tmp_path):
         return tensors
 
     found = case("mb-melgan")
-    model = load_trained(resaved(found, tmp_path, fold), "latest", {}).model
+    model = open_voice(resaved(found, tmp_path, fold)).model
     assert_close(model.waveform(model.scaler.restore(found.expected["mel"][:FRAMES])[None])[0], found.expected["made"])
 
 

@@ -11,7 +11,8 @@ from stretto.ops.attention.reference import AttentionOptions
 from stretto.ops.common.audit import Audit
 from stretto.ops.common.tuned import set_kernels, set_tuned
 from stretto.ops.conv.module import SequenceConv
-from stretto.ops.coupling.module import Coupling, CouplingOptions
+from stretto.ops.coupling.module import Coupling
+from stretto.ops.coupling.options import CouplingOptions
 from stretto.ops.feature_loss.module import FeatureLoss
 from stretto.ops.layer_norm.module import MaskedLayerNorm
 from stretto.ops.leaky_relu.module import Leaky, LeakyReflect

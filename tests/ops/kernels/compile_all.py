@@ -20,7 +20,8 @@ from stretto.ops.alignment_search.module import AlignmentSearch
 from stretto.ops.attention.reference import AttentionOptions
 from stretto.ops.common import kernels
 from stretto.ops.common.tuned import set_kernels
-from stretto.ops.coupling.module import Coupling, CouplingOptions
+from stretto.ops.coupling.module import Coupling
+from stretto.ops.coupling.options import CouplingOptions
 from stretto.ops.feature_loss.module import FeatureLoss
 from stretto.ops.flow_mixing.module import FlowMixing
 from stretto.ops.layer_norm.module import MaskedLayerNorm

@@ -22,6 +22,8 @@ TARGETS = {
     90: ("bfloat16:every-option", 227 * 1024),
     120: ("bfloat16:plain", 99 * 1024),
 }
+if not os.environ.get("EVERY_TRITON_TARGET"):  # `make test-kernels` sets it
+    TARGETS = {capability: TARGETS[capability] for capability in (75, 90)}  # the least shared memory, and the most
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,5 @@
 """Computing the features that the cache lacks."""
 
-import logging
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -24,9 +22,9 @@ from stretto.data.cache.locations import digest
 from stretto.data.cache.store import ArrayStore
 from stretto.data.prefetch import prefetch
 from stretto.errors import InputError
-from stretto.progress import ProgressLine, clock
+from stretto.events import Log, counting
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 # Where files are large, fewer are decoded at once.
 _BYTES_AT_ONCE = 64_000_000
@@ -54,7 +52,7 @@ def _compute(source: str, settings: AudioSettings, features: Features | None) ->
     try:
         if not path.is_file():
             return f"{path.name}: the file is a broken link, or has gone"
-        data = read_source(source, settings)
+        data = read_source(source)
         key = digest(data)
         if features is not None and features.has(key):
             return _Computed(key, (), {})
@@ -99,21 +97,19 @@ def _fill(
     hashes: ContentHashes,
     features: Features,
     settings: AudioSettings,
-    progress: bool,
 ) -> None:
     # Decoding, resampling and the transform all release the GIL. Each worker computes on one thread.
-    threads, started = torch.get_num_threads(), time.monotonic()
+    threads = torch.get_num_threads()
     largest = max((size for _, size in stamps.values() if size <= limits.AUDIO_BYTES), default=0)
     workers = max(min(threads, _BYTES_AT_ONCE // max(largest, 1)), 1)
     try:
         with (
             features.mels,
             features.waveforms or nullcontext(),
-            ProgressLine(progress) as line,
             ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool,
         ):
             results = prefetch(pool, lambda path: _compute(path, settings, features), stamps, 4 * workers)
-            for done, (path, result) in enumerate(zip(stamps, results, strict=True), 1):
+            for path, result in counting("preparing clip", zip(stamps, results, strict=True), len(stamps)):
                 if isinstance(result, str):
                     features.failures[path] = result
                 else:
@@ -122,19 +118,17 @@ def _fill(
                             store.add(result.key, array, result.facts)
                     features.keys[path] = result.key
                     hashes.put(path, stamps[path][0], result.key)
-                left = (time.monotonic() - started) * (len(stamps) / done - 1)
-                line.update(done / len(stamps), f"preparing clip {done}/{len(stamps)}  {clock(left)} left")
     finally:
         torch.set_num_threads(threads)
 
 
 def _prepare(
-    folder: Path, stamps: dict[str, tuple[str, int]], settings: AudioSettings, keep_waveforms: bool, progress: bool
+    folder: Path, stamps: dict[str, tuple[str, int]], settings: AudioSettings, keep_waveforms: bool
 ) -> Features:
     with sole_writer(folder):
         hashes, features = ContentHashes(folder), _open(folder, settings, keep_waveforms)
         if missing := _find_cached(stamps, hashes, features):
-            _fill({path: stamps[path] for path in missing}, hashes, features, settings, progress)
+            _fill({path: stamps[path] for path in missing}, hashes, features, settings)
             wanted = hashes.save(stamps)
             for store in filter(None, (features.mels, features.waveforms)):
                 try:
@@ -171,15 +165,13 @@ def _rebuilding(features: Features, settings: AudioSettings) -> Features:
     return features
 
 
-def extract_features(
-    folder: Path, paths: Sequence[str], settings: AudioSettings, keep_waveforms: bool, progress: bool
-) -> Features:
+def extract_features(folder: Path, paths: Sequence[str], settings: AudioSettings, keep_waveforms: bool) -> Features:
     """`folder` is the dataset's, in the cache. Of several processes, one computes, and the others wait for its work."""
     stamps = {path: stamp(split_source(path)[0]) for path in paths}
     features = _open(folder, settings, keep_waveforms)
     if missing := _find_cached(stamps, ContentHashes(folder), features):
         try:
-            features = _prepare(folder, stamps, settings, keep_waveforms, progress)
+            features = _prepare(folder, stamps, settings, keep_waveforms)
         except InputError:  # the cache is read-only or full
             if not _needs_no_writing(missing, settings, features):
                 raise

@@ -1,6 +1,5 @@
 """Cache files that grow by appending, and the lock that gives each one writer."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,10 +7,11 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
+from stretto.events import Log
 from stretto.files import remove_partials, write_text, writing
 from stretto.sealed import seal, unseal
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 @contextmanager

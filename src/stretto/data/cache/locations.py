@@ -1,7 +1,6 @@
 """The on-disk cache. Everything in it can be rebuilt, and several processes may use it at once."""
 
 import hashlib
-import logging
 import os
 import re
 from pathlib import Path
@@ -10,10 +9,11 @@ from typing import Any
 import platformdirs
 
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import write_text
 from stretto.sealed import seal, unseal
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 # Raise this when a change alters how it is stored, or what is computed from the same input and settings.
 _VERSION = 3

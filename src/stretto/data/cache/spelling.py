@@ -1,6 +1,5 @@
 """A dataset's transcripts in the symbols that a model reads. Phonemes are cached."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from stretto.data.cache.journal import append_journal, read_journal, sole_writer, write_journal
 from stretto.data.cache.locations import digest
-from stretto.progress import ProgressLine
+from stretto.events import Log, progress
 from stretto.text.espeak import espeak_version
 from stretto.text.fit import Misfit, find_misfit
 from stretto.text.lexicon import lexicon_of
@@ -17,7 +16,7 @@ from stretto.text.phonemes import Sounds, phonemise
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import decomposed_for
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _TEXTS_PER_COMMIT = 2000
 
@@ -30,12 +29,12 @@ class Spelt:
     dropped: Counter[str]
 
 
-def _cached_sounds(texts: Sequence[str], folder: Path, settings: TextSettings, progress: bool) -> list[Sounds]:
+def _cached_sounds(texts: Sequence[str], folder: Path, settings: TextSettings) -> list[Sounds]:
     identity = f"{settings.phonemes} {settings.reading} {espeak_version()}"
     path = folder / f"phonemes-{digest(identity.encode())[:12]}.jsonl"
     known = read_journal(path).values
     if not all(text in known for text in texts):
-        with sole_writer(folder), ProgressLine(progress) as line:
+        with sole_writer(folder):
             known, whole, damaged = read_journal(path)
             if damaged:
                 log.warning("%s is damaged; some transcripts will be phonemised again.", path)
@@ -48,17 +47,17 @@ def _cached_sounds(texts: Sequence[str], folder: Path, settings: TextSettings, p
                 append_journal(path, said)
                 known |= said
                 done = start + len(group)
-                line.update(done / len(missing), f"phonemising transcript {done}/{len(missing)}")
+                progress(f"phonemising transcript {done}/{len(missing)}", done / len(missing))
     return [Sounds(*known[text]) for text in texts]
 
 
-def spell(texts: Sequence[str], folder: Path, settings: TextSettings, progress: bool) -> Spelt:
+def spell(texts: Sequence[str], folder: Path, settings: TextSettings) -> Spelt:
     """`folder` is the dataset's, in the cache."""
     dropped = Counter[str]()
     symbols = normalise_transcripts(texts, settings, dropped)
     misfits: list[Misfit | None] = [None] * len(texts)
     if settings.phonemes:
-        sounds, lexicon = _cached_sounds(symbols, folder, settings, progress), lexicon_of(settings.lexicon)
+        sounds, lexicon = _cached_sounds(symbols, folder, settings), lexicon_of(settings.lexicon)
         misfits = [find_misfit(text, said, settings) for text, said in zip(symbols, sounds, strict=True)]
         symbols = [lexicon.sound(said.symbols) for said in sounds]
     if settings.reading == "coqui":

@@ -3,7 +3,6 @@
 Each array has a checksum. It is checked when a process first reads that array, so that a warm start reads none.
 """
 
-import logging
 import os
 import time
 import uuid
@@ -20,9 +19,10 @@ from numpy.typing import NDArray
 
 from stretto.data.cache.journal import append_journal, read_journal, sole_writer, write_journal
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.files import replacing, writing
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 # The most work that a kill or a full disk can cost. Each commit waits for the disk.
 _COMMIT_SECONDS = 1.0

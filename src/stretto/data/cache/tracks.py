@@ -12,15 +12,13 @@ from stretto.audio.tracks import CHANNELS, analyse, subframes
 from stretto.data.cache.locations import digest
 from stretto.data.cache.store import ArrayStore
 from stretto.data.prefetch import prefetch
-from stretto.progress import ProgressLine
+from stretto.events import counting
 
 # Raise this when a change alters the analysis.
 _VERSION = 1
 
 
-def cached_tracks(
-    folder: Path, keys: Collection[str], waveforms: ArrayStore, audio: AudioSettings, progress: bool
-) -> ArrayStore:
+def cached_tracks(folder: Path, keys: Collection[str], waveforms: ArrayStore, audio: AudioSettings) -> ArrayStore:
     """A row for each frame, with its subframes side by side."""
     name = f"tracks-{digest(f'{_VERSION} {audio.hop_length} {audio.waveform_key()}'.encode())[:12]}"
     store = ArrayStore(folder / name, subframes(audio) * CHANNELS, lambda: folder.parent.glob(f"*/{name}"))
@@ -35,15 +33,12 @@ def cached_tracks(
     try:
         with (
             store,  # one process at a time, so the others find the work done
-            ProgressLine(progress) as line,
             ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool,
         ):
             missing = [key for key in keys if key not in store]
-            for done, (key, tracks) in enumerate(
-                zip(missing, prefetch(pool, tracks_of, missing, 2 * threads), strict=True), 1
-            ):
+            analysed = zip(missing, prefetch(pool, tracks_of, missing, 2 * threads), strict=True)
+            for key, tracks in counting("finding the pitch of clip", analysed, len(missing)):
                 store.add(key, tracks.numpy(), {})
-                line.update(done / len(missing), f"finding the pitch of clip {done}/{len(missing)}")
     finally:
         torch.set_num_threads(threads)
     return store

@@ -12,7 +12,7 @@ from stretto.data.readers.kaldi import is_kaldi
 from stretto.data.readers.listed import Listing, NoAudioNamedError, open_listing, read_listed
 from stretto.data.readers.locate import AudioFinder, Folder, Tree, fold, without_suffix
 from stretto.data.readers.sidecars import Recording, pair_up, read_sidecars, transcript_stem
-from stretto.data.readers.speakers import SeveralSpeakersError, choose_speaker, others_note, speaker_named
+from stretto.data.readers.speakers import choose_speaker, others_note, speaker_named
 from stretto.data.settings import ALL_SPEAKERS, DataSettings
 from stretto.display import counted, listing, printable
 from stretto.errors import InputError
@@ -34,9 +34,9 @@ _SPLIT = "stretto split {} --out DATASET, with --text FILE if you have the text 
 
 
 class _Reader:
-    def __init__(self, dataset: Path, settings: DataSettings, needs_text: bool, as_v1: bool, tree: Tree) -> None:
+    def __init__(self, dataset: Path, settings: DataSettings, needs_text: bool, tree: Tree) -> None:
         self._dataset, self._settings, self._needs_text = dataset, settings, needs_text
-        self._as_v1, self._tree = as_v1, tree
+        self._tree = tree
         self._finders: dict[Path, AudioFinder] = {}
         self._top = (dataset if dataset.is_dir() else dataset.parent).resolve()
         self._audio_folder = (self._top / Path(settings.audio_folder).expanduser()).resolve()
@@ -64,7 +64,7 @@ class _Reader:
         attempts = [(self._finders[root], search) for root, search in roots]
         if path == self._dataset and not self._settings.audio_folder:
             attempts.append((self._finder_beside(folder), True))
-        return open_listing(path, attempts, self._settings, self._as_v1)
+        return open_listing(path, attempts, self._settings)
 
     def _finder_beside(self, folder: Path) -> AudioFinder:
         """For `Labels/list.txt` and `Wave/`. A folder with a list of its own is another dataset."""
@@ -129,7 +129,7 @@ class _Reader:
         corpus, everyone = Corpus(self._dataset), self._settings.model_copy(update={"speaker": ALL_SPEAKERS})
         parts = {}
         for name in members:
-            part = _Reader(self._dataset / name, everyone, True, self._as_v1, self._tree).read_folder()
+            part = _Reader(self._dataset / name, everyone, True, self._tree).read_folder()
             has_several = len({clip.speaker for clip in part.clips}) > 1 and (part.lists_speakers or len(members) == 1)
             if (speaker := speaker_named(name)) and not has_several:
                 part.clips = [replace(clip, speaker=speaker) for clip in part.clips]
@@ -158,7 +158,7 @@ class _Reader:
         transcribed = sum(bool(recording.transcripts) for recording in recordings)
         lists, faults = self._lists(folders)
         undecided = len(lists) > 1 and 2 * transcribed <= len(recordings)
-        if (undecided or (settings.speaker and not self._as_v1)) and (members := self._members(lists, recordings)):
+        if (undecided or settings.speaker) and (members := self._members(lists, recordings)):
             return self._read_members(members)
         if len(lists) == 1 and 2 * transcribed <= len(recordings):
             return read_listed(lists[0], settings, needs_text)
@@ -186,28 +186,17 @@ class _Reader:
         )
 
 
-def _read(dataset: Path, settings: DataSettings, needs_text: bool, as_v1: bool) -> Corpus:
+def read_corpus(dataset: Path, settings: DataSettings, *, needs_text: bool = True) -> Corpus:
+    """Without `needs_text`, a clip needs no transcript, and a folder of recordings alone will do.
+
+    Each clip has its speaker. Only data.speaker='*' lets several through, unless folders alone tell them apart.
+    """
+    if not os.path.exists(dataset):  # noqa: PTH110 - Path.exists raises where a parent cannot be entered
+        raise InputError(f"{dataset}: no such folder or file. Give a dataset's folder, or its metadata file.")
     if dataset.is_dir():
-        return _Reader(dataset, settings, needs_text, as_v1, Tree()).read_folder()
+        return _Reader(dataset, settings, needs_text, Tree()).read_folder()
     if without_suffix(dataset.name) != dataset.name:
         command = _SPLIT.format(shlex.quote(str(dataset)))
         raise InputError(f"{dataset}: is one recording, not a dataset. Cut it into clips with: {command}")
     dataset = dataset.with_name("text") if is_kaldi(dataset) else dataset
-    return read_listed(_Reader(dataset, settings, needs_text, as_v1, Tree()).open(dataset), settings, needs_text)
-
-
-def read_corpus(dataset: Path, settings: DataSettings, *, needs_text: bool = True, as_v1: bool = False) -> Corpus:
-    """Without `needs_text`, a clip needs no transcript, and a folder of recordings alone will do.
-
-    Each clip has its speaker. Only data.speaker='*' lets several through, unless folders alone tell them apart.
-    With `as_v1`, a run that Stretto 0.1 started gets the clips that it had.
-    """
-    if not os.path.exists(dataset):  # noqa: PTH110 - Path.exists raises where a parent cannot be entered
-        raise InputError(f"{dataset}: no such folder or file. Give a dataset's folder, or its metadata file.")
-    try:
-        return _read(dataset, settings, needs_text, as_v1)
-    except SeveralSpeakersError as error:
-        if settings.speaker or not as_v1:
-            raise
-        everyone = settings.model_copy(update={"speaker": ALL_SPEAKERS})
-        return replace(_read(dataset, everyone, needs_text, as_v1), unfit=error.cause)
+    return read_listed(_Reader(dataset, settings, needs_text, Tree()).open(dataset), settings, needs_text)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from stretto.audio.parts import Part
+from stretto.audio.parts import Span
 from stretto.data import limits
 from stretto.data.clips import SPLIT_IT, SPLIT_RECORD, Clip, Corpus, Finding, require_few_clips, transcript_fault
 from stretto.data.readers.columns import Columns
@@ -44,27 +44,25 @@ class _Entry(NamedTuple):
     id: str
     text: str
     files: list[Path]
-    part: Part | None
+    part: Span | None
     speaker: str = ""
 
 
-def open_listing(
-    path: Path, attempts: Sequence[tuple[AudioFinder, bool]], settings: DataSettings, as_v1: bool
-) -> Listing:
+def open_listing(path: Path, attempts: Sequence[tuple[AudioFinder, bool]], settings: DataSettings) -> Listing:
     """Read the file with the first finder, searching or not, that finds half of its clips; else with the best."""
     text = read_text(path, limits.METADATA_BYTES)
     if not text.strip():
         raise NoAudioNamedError(f"{path}: is empty. Write a line of 'id|text' for each clip.")
     manifest = read_manifest(path, text) if is_manifest(text) else None
     choice = settings.audio_column
-    if is_kaldi(path) and not as_v1:
+    if is_kaldi(path):
         manifest, choice = read_kaldi(path), "path"
     best, best_share = None, 0.0
     for finder, search in attempts:
         if best and finder is not best.finder:  # a folder that has some of the clips is the dataset's own
             break
         find = partial(finder.find, search=search)
-        table = manifest or read_table(path, text, partial(finder.has, search=search), as_v1)
+        table = manifest or read_table(path, text, partial(finder.has, search=search))
         if not table or not table.rows:
             continue
         require_few_clips(path, len(table.rows))
@@ -170,13 +168,10 @@ def _set_aside_strays(entries: list[_Entry], corpus: Corpus) -> list[_Entry]:
     return kept
 
 
-def _maker(path: Path) -> str:
-    """The model that wrote the transcripts, if they are from `stretto split`."""
-    with suppress(OSError, ValueError, RecursionError):
-        match json.loads(path.with_name(SPLIT_RECORD).read_bytes()):
-            case {"model_made": True, "recogniser": str(name)}:
-                return name
-    return ""
+def _split_record(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        return dict(json.loads(path.with_name(SPLIT_RECORD).read_bytes()))
+    return {}
 
 
 def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Corpus:
@@ -190,7 +185,9 @@ def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Co
         texts = []  # a vocoder does without
     if needs_text and len(table.rows[0].cells) > 2 and table.header[:1] != [ID_COLUMN]:
         corpus.notes.append(f"The transcripts are from {columns.label(texts[0])}.")
-    if needs_text and (maker := _maker(path)):
+    record = _split_record(path)
+    corpus.language, maker = str(record.get("language") or ""), str(record.get("recogniser"))
+    if needs_text and record.get("model_made") is True:
         corpus.notes.append(f"The transcripts are model-made, by {printable(maker)}, unless you have corrected them.")
 
     entries = _set_aside_strays(_entries(source, texts), corpus)
@@ -199,7 +196,7 @@ def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Co
     entries = _of_chosen_speaker(_with_speakers(source, entries, column), corpus, settings.speaker, needs_text)
 
     usual_width = Counter(row.width for row in table.rows).most_common(1)[0][0]
-    by_file: dict[tuple[str, Part | None], list[_Entry]] = defaultdict(list)
+    by_file: dict[tuple[str, Span | None], list[_Entry]] = defaultdict(list)
     for entry in entries:
         if fault := _fault(entry, needs_text):
             corpus.skipped.append(Finding(entry.id, fault))

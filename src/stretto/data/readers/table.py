@@ -93,7 +93,7 @@ def _take_header(lines: list[Line], names_audio: Callable[[str], bool]) -> tuple
     return header, [line for line in rows if line.cells != header]
 
 
-def read_table(path: Path, text: str, names_audio: Callable[[str], bool], as_v1: bool) -> Table | None:
+def read_table(path: Path, text: str, names_audio: Callable[[str], bool]) -> Table | None:
     """None if no line names an audio file."""
     texts = text_lines(path, text)
     if max(map(len, texts)) > limits.LINE_CHARACTERS:
@@ -102,7 +102,7 @@ def read_table(path: Path, text: str, names_audio: Callable[[str], bool], as_v1:
             f"{path}, line {number}: is longer than the limit of {limits.LINE_CHARACTERS:,} characters."
             f" Write one clip on each line, or {SPLIT_IT}."
         )
-    texts = texts if as_v1 else in_common_form(texts, names_audio)
+    texts = in_common_form(texts, names_audio)
     separator = _separator(texts, names_audio)
     if separator is None:
         return None

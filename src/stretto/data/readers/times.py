@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-from stretto.audio.parts import Part
+from stretto.audio.parts import Span
 from stretto.data.readers.headers import words
 from stretto.data.readers.table import Table
 from stretto.display import excerpt
@@ -33,7 +33,7 @@ class Times:
             if len({(row.cells[audio_column], row.cells[start]) for row in table.rows}) > len(names):
                 self._start = start
 
-    def part(self, cells: Sequence[str]) -> Part | None:
+    def part(self, cells: Sequence[str]) -> Span | None:
         """Raises ValueError with the reason."""
         if self._start is None:
             return None
@@ -42,4 +42,4 @@ class Times:
         last = _seconds(end) if end else first + (_seconds(length or "0") or math.inf)
         if last <= first:
             raise ValueError(f"it ends at {last:g} s, which is not after its start")
-        return Part(first, last) if first or last < math.inf else None
+        return Span(first, last) if first or last < math.inf else None

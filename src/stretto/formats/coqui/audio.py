@@ -78,7 +78,6 @@ def _conditioning(key_map: KeyMap, table: str, version: Version) -> None:
     decibels = key_map.number(level, 40 if mozilla else 45) * key_map.flag(trims, not mozilla)
     key_map.put("audio.trim_db", decibels, trims, level)
     key_map.put("audio.trim_margin", False)
-    key_map.put("audio.loading", "v2")
     key = f"{table}sound_norm" if key_map.has(f"{table}sound_norm") else f"{table}do_sound_norm"
     key_map.put("audio.peak", 0.95 * key_map.flag(key, False), key)
     key, level = f"{table}do_rms_norm", f"{table}db_level"

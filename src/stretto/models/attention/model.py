@@ -9,8 +9,8 @@ from torch.nn import functional as F
 
 from stretto.audio.settings import AudioSettings
 from stretto.errors import InputError
+from stretto.model import ExportGraph, Model, Output, Request
 from stretto.models.attention.settings import AttentionModelSettings
-from stretto.models.base import ExportGraph, Model, Output, Request
 from stretto.models.layers import Prenet
 from stretto.models.scaler import FeatureScaler
 from stretto.models.speakers import speaker_offsets
@@ -110,7 +110,8 @@ class AttentionModel(Model):
             if stopped := coarse.shape[1] >= len(tokens) and stop_logit.sigmoid().item() > settings.stop_threshold:
                 break
         refined = self.refine(coarse, tokens.new_tensor([coarse.shape[1]]))
-        return self.output(coarse[0], refined[0])._replace(cut_off=not stopped)
+        fault = "The decoder did not stop, and was cut off. Train for longer, or try --set model.windowing=true."
+        return self.output(coarse[0], refined[0])._replace(fault="" if stopped else fault)
 
     def teacher_forced(self, tokens: Tensor, recorded: Tensor, request: Request) -> Tensor:
         r, mels = self.settings.r_after(request.trained_steps), self.scaler(recorded[None])

@@ -1,7 +1,8 @@
 """What the Tacotrons' recipes share. Their phase is the reduction factor."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from statistics import fmean
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,18 +14,21 @@ from torch.nn import functional as F
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.models.attention.model import AttentionModel, Prediction
+from stretto.models.attention.scores import score_attention
 from stretto.models.attention.settings import AttentionModelSettings
 from stretto.models.layers import diagonal_distance
 from stretto.ops.common.mixed_precision import widened
 from stretto.ops.common.ragged import length_mask
 from stretto.runs.checkpoints import Checkpoint
 from stretto.text.symbols import Vocabulary
-from stretto.training.recipe import Part, Recipe, Terms
+from stretto.training.recipe import Milestone, Part, Recipe, Terms
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 
 _DUE_GUIDED, _DUE_UNGUIDED = 5000, 20_000  # steps by which attention should have aligned
 _HIGH_R = 5
+_EARLIEST_DUE = 1000  # in a run that is half over
+ALIGNED = Milestone("Attention", "aligned", {"focus": 0.7, "monotonicity": 0.8, "coverage": 0.7})
 SMALL = {
     "model.r": 5,
     "model.attention_size": 64,
@@ -82,6 +86,7 @@ def skipped_share(alignments: Tensor, step_counts: Tensor, token_counts: Tensor)
 
 
 class AttentionRecipe(Recipe):
+    milestone = ALIGNED
     model: AttentionModel
     train_settings = AttentionTraining
     model_type: ClassVar[type[AttentionModel]]
@@ -147,21 +152,25 @@ class AttentionRecipe(Recipe):
             terms["coverage"] = settings.coverage * skipped_share(prediction.alignments, real_steps, batch.token_counts)
         yield "model", terms
 
-    def attention(self, batch: Batch, phase: int) -> list[Tensor]:
+    def measures(self, batch: Batch, phase: int) -> dict[str, float]:
         prediction, _ = self._predict(batch, batch.frame_counts, phase)
         clips = zip(prediction.alignments, batch.frame_counts.tolist(), batch.token_counts.tolist(), strict=True)
-        return [weights[: -(-frames // phase), :tokens] for weights, frames, tokens in clips]
+        scores = [score_attention(weights[: -(-frames // phase), :tokens].cpu()) for weights, frames, tokens in clips]
+        return {name: fmean(getattr(each, name) for each in scores) for name in ALIGNED.marks}
 
-    def alignment_advice(self, skips_tokens: bool, phase: int) -> tuple[int, list[str]]:
-        remedies = []
+    def overdue(self, figures: Mapping[str, float], step: int, run_fraction: float, phase: int) -> list[str]:
+        due = _DUE_GUIDED if self.settings.guided_attention else _DUE_UNGUIDED
+        if step < (_EARLIEST_DUE if run_fraction >= 0.5 else due):
+            return []
+        remedies = ["Check that transcripts match their clips, and cut long silences."]
         if not self.settings.guided_attention:
             remedies.append("Resume with --set train.guided_attention=0.3 to pull it to the diagonal.")
-        if not self.settings.coverage and skips_tokens:
+        if not self.settings.coverage and figures["coverage"] < ALIGNED.marks["coverage"]:
             remedies.append("Resume with --set train.coverage=0.3 to stop it skipping tokens.")
         if phase < _HIGH_R:
             remedies.append(f"Start a new run with --set model.r={_HIGH_R}, which aligns sooner.")
         remedies.append("Start a new run with --model glow-tts, which needs no attention.")
-        return _DUE_GUIDED if self.settings.guided_attention else _DUE_UNGUIDED, remedies
+        return remedies
 
     def pictures(self, batch: Batch, phase: int) -> dict[str, Tensor]:
         prediction, _ = self._predict(batch, batch.frame_counts, phase)

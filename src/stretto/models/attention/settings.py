@@ -57,7 +57,7 @@ class AttentionModelSettings(SpeakerSettings, ScaledModelSettings):
         """That of the last step that was trained."""
         return self.r_at(max(trained_steps - 1, 0))
 
-    def reduction_factor(self) -> int:
+    def frames_per_step(self) -> int:
         return self.r_at(0)
 
     def faster(self) -> dict[str, Any]:

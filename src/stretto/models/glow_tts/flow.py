@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from stretto.models.glow_tts.settings import GlowTtsSettings
-from stretto.ops.coupling.module import Coupling, CouplingOptions
+from stretto.ops.coupling.module import Coupling
+from stretto.ops.coupling.options import CouplingOptions
 from stretto.ops.flow_mixing.module import FlowMixing
 from stretto.ops.weight_norm.module import WeightsAtOnce
 

@@ -1,12 +1,12 @@
 import math
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from stretto.audio.settings import AudioSettings
-from stretto.models.base import ExportGraph, Model, Output, Request
+from stretto.model import ExportGraph, Model, Output, Request
 from stretto.models.glow_tts.encoder import TextEncoder
 from stretto.models.glow_tts.flat_start import SymbolMeans
 from stretto.models.glow_tts.flow import Flow
@@ -16,6 +16,7 @@ from stretto.models.scaler import FeatureScaler
 from stretto.ops.alignment_search.module import AlignmentSearch
 from stretto.ops.common.mixed_precision import in_fp32, tf32
 from stretto.ops.common.ragged import length_mask
+from stretto.ops.flow_mixing.module import FlowMixing
 from stretto.ops.weight_norm.module import WeightsAtOnce
 from stretto.text.symbols import Vocabulary
 
@@ -58,12 +59,6 @@ class GlowTts(Model):
         self.speakers = nn.Embedding(len(settings.speakers), settings.encoder_size) if settings.speakers else None
         if self.speakers is not None:
             nn.init.uniform_(self.speakers.weight, -0.1, 0.1)
-
-    @staticmethod
-    def recipe_type() -> Any:
-        from stretto.models.glow_tts.recipe import GlowTtsRecipe
-
-        return GlowTtsRecipe
 
     def speaker(self, speakers: Tensor | None) -> Tensor | None:
         """Ids (batch,) as unit vectors (batch, 1, encoder size)."""
@@ -142,6 +137,41 @@ class GlowTts(Model):
         return torch.cat([made, recorded[len(made) :]])  # the last frames may not fill a position of the flow
 
     def export_graph(self, log_mel_range: tuple[float, float]) -> ExportGraph:
-        from stretto.models.glow_tts.export import GlowTtsGraph
-
         return GlowTtsGraph(self, log_mel_range)
+
+
+class _Unmixing(nn.Module):
+    """A mixing's inverse as one stored affine map, since ONNX cannot invert a matrix."""
+
+    weight: Tensor
+    bias: Tensor
+
+    @torch.no_grad()
+    def __init__(self, mixing: FlowMixing) -> None:
+        super().__init__()
+        basis = torch.eye(len(mixing.bias), dtype=torch.float64)
+        bias = mixing.double().inverse(torch.zeros_like(basis[0]))
+        self.register_buffer("weight", (mixing.inverse(basis) - bias).float())
+        self.register_buffer("bias", bias.float())
+
+    def inverse(self, z: Tensor) -> Tensor:
+        return z @ self.weight + self.bias
+
+
+class GlowTtsGraph(ExportGraph):
+    def __init__(self, model: GlowTts, bounds: tuple[float, float]) -> None:
+        super().__init__()
+        self.model, self.bounds = model, bounds
+        for module in list(model.modules()):
+            if isinstance(mixing := getattr(module, "mixing", None), FlowMixing):
+                module.mixing = _Unmixing(mixing)
+
+    def forward(self, tokens: Tensor, speed: Tensor, noise: Tensor, speakers: Tensor | None = None) -> Tensor:
+        model, squeeze = self.model, self.model.settings.squeeze
+        mean, log_deviation, log_durations = model.encode(tokens, speakers)
+        ends = token_ends(log_durations[0], speed, model.settings)
+        # The tracer cannot see this length, and must be told that it is whole positions of the flow.
+        positions = cast(int, (ends[-1] // squeeze).item())
+        torch._check(positions >= 1)
+        latents = draw_latents(mean, log_deviation, ends, noise, positions * squeeze)
+        return model.decode(latents, speakers).clamp(*self.bounds)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from stretto.audio.settings import AudioSettings
 from stretto.data.batches import Batch, BatchSource, Lengths
-from stretto.models.base import Request
+from stretto.model import Request
 from stretto.models.glow_tts.model import GlowTts
 from stretto.models.glow_tts.settings import GlowTtsSettings
 from stretto.ops.common.mixed_precision import widened

@@ -1,13 +1,11 @@
 """Mels to audio. Sequences are (batch, length, channels)."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from stretto.audio.pqmf import Pqmf
 from stretto.audio.settings import AudioSettings
-from stretto.models.base import ExportGraph, Model, Output, Request
+from stretto.model import ExportGraph, Model, Output, Request
 from stretto.models.mb_melgan.settings import MbMelGanSettings
 from stretto.models.scaler import FeatureScaler
 from stretto.ops.common.mixed_precision import lowered, no_autocast, tf32, widened
@@ -62,12 +60,6 @@ class MbMelGan(Model):
             with_weight_norm(self.layers)
         self.pqmf = Pqmf(settings.sub_bands)
         self.weights_at_once = WeightsAtOnce()
-
-    @staticmethod
-    def recipe_type() -> Any:
-        from stretto.models.mb_melgan.recipe import MbMelGanRecipe
-
-        return MbMelGanRecipe
 
     def forward(self, log_mels: Tensor) -> Tensor:
         """(batch, frames, mel bands) -> sub-bands (batch, bands, frames * hop / bands)."""

@@ -1,5 +1,5 @@
 import math
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import ClassVar, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from stretto.audio.settings import AudioSettings
 from stretto.audio.tracks import CHANNELS, ENVELOPE, PITCH, subframes
-from stretto.models.base import ExportGraph, Model, Output, Request
+from stretto.model import ExportGraph, Model, Output, Request
 from stretto.models.convnext import ConvNeXt
 from stretto.models.layers import normal_like, zeroed
 from stretto.models.source_filter import aligner, phrasing
@@ -63,12 +63,6 @@ class SourceFilter(Model):
         self.to_tracks = zeroed(Dense(width, subframes(audio) * CHANNELS))
         self.contrast = Contrast(speakers)
         self.synthesiser = Synthesiser(settings, audio)
-
-    @staticmethod
-    def recipe_type() -> Any:
-        from stretto.models.source_filter.recipe import SourceFilterRecipe
-
-        return SourceFilterRecipe
 
     def encode(self, tokens: Tensor, mask: Tensor, speakers: Tensor | None = None) -> Encoded:
         """`mask` is (batch, tokens, 1)."""

@@ -16,7 +16,7 @@ from stretto.audio.settings import AudioSettings
 from stretto.audio.tracks import ENVELOPE, PITCH, VOICING
 from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.data.dataset import Needs
-from stretto.models.base import Request
+from stretto.model import Request
 from stretto.models.source_filter.model import SourceFilter
 from stretto.models.source_filter.settings import SourceFilterSettings
 from stretto.models.synthesiser.losses import (
@@ -57,6 +57,7 @@ class SourceFilterRecipe(Recipe):
     model: SourceFilter
     train_settings = SourceFilterTraining
     needs = Needs(waveforms=True, tracks=True)
+    suits_its_data = True
     sizes: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "base": {
             **_MUON,

@@ -1,5 +1,3 @@
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -7,7 +5,7 @@ from torch.nn import functional as F
 from stretto.audio.envelope import BANDS
 from stretto.audio.settings import AudioSettings
 from stretto.audio.tracks import CHANNELS, ENVELOPE, subframes
-from stretto.models.base import ExportGraph, Model, Output, Request
+from stretto.model import ExportGraph, Model, Output, Request
 from stretto.models.convnext import ConvNeXt
 from stretto.models.layers import zeroed
 from stretto.models.scaler import FeatureScaler, ScaledModelSettings
@@ -43,12 +41,6 @@ class SourceFilterVocoder(Model):
         self.register_buffer("to_envelope", torch.zeros(audio.mel_bands, BANDS))
         self.contrast = Contrast()
         self.synthesiser = Synthesiser(settings, audio)
-
-    @staticmethod
-    def recipe_type() -> Any:
-        from stretto.models.source_filter_vocoder.recipe import SourceFilterVocoderRecipe
-
-        return SourceFilterVocoderRecipe
 
     def fit(self, log_mels: Tensor, tracks: Tensor) -> None:
         """Start from the best linear map between some frames' mels and their tracks (frames, subframes, channels)."""

@@ -2,7 +2,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from stretto.models.base import ModelSettings
+from stretto.model import ModelSettings
 from stretto.models.sizes import Depth, Kernel, Width
 
 

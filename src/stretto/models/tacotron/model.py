@@ -1,10 +1,8 @@
-from typing import Any
-
 from torch import Tensor, nn
 
 from stretto.audio.settings import AudioSettings
+from stretto.model import Output
 from stretto.models.attention.model import AttentionModel
-from stretto.models.base import Output
 from stretto.models.layers import Prenet
 from stretto.models.scaler import FeatureScaler
 from stretto.models.tacotron.cbhg import Cbhg
@@ -48,12 +46,6 @@ class Tacotron(AttentionModel):
         self.postnet = Cbhg(self.bands, post, settings.postnet_bank, 2 * post, settings.highways)
         self.to_bins = Dense(2 * post, bins)
         self.bin_scaler = FeatureScaler(bins, settings)
-
-    @staticmethod
-    def recipe_type() -> Any:
-        from stretto.models.tacotron.recipe import TacotronRecipe
-
-        return TacotronRecipe
 
     def encode(self, tokens: Tensor, token_counts: Tensor) -> Tensor:
         mask = length_mask(token_counts, tokens.shape[1])

@@ -1,11 +1,10 @@
 from itertools import pairwise
-from typing import Any
 
 from torch import Tensor, nn
 
 from stretto.audio.settings import AudioSettings
+from stretto.model import Output
 from stretto.models.attention.model import AttentionModel
-from stretto.models.base import Output
 from stretto.models.layers import ConvBlock, Prenet
 from stretto.models.tacotron2.settings import Tacotron2Settings
 from stretto.ops.common.dropout import Dropout
@@ -54,12 +53,6 @@ class Tacotron2(AttentionModel):
             )
             for depth, (inputs, outputs) in enumerate(pairwise(sizes), 1)
         )
-
-    @staticmethod
-    def recipe_type() -> Any:
-        from stretto.models.tacotron2.recipe import Tacotron2Recipe
-
-        return Tacotron2Recipe
 
     def encode(self, tokens: Tensor, token_counts: Tensor) -> Tensor:
         mask = length_mask(token_counts, tokens.shape[1])

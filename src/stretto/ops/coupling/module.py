@@ -4,29 +4,16 @@ Sequences are (batch, positions, channels), and `real` is (batch, positions, 1),
 clip (batch, 1, speaker size).
 """
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 
 from stretto.ops.common.mixed_precision import lowered, widened
 from stretto.ops.common.tuned import TunedModule
 from stretto.ops.conv.module import WinogradConv
+from stretto.ops.coupling.options import CouplingOptions
 from stretto.ops.dense.module import Dense
 from stretto.ops.gate.module import Gate
 from stretto.ops.weight_norm.module import weight_norm
-
-
-@dataclass(frozen=True)
-class CouplingOptions:
-    channels: int
-    size: int
-    layers: int
-    kernel: int  # odd
-    dilation: int
-    dropout: float
-    sigmoid_scale: bool
-    speaker_size: int = 0
 
 
 class Coupling(TunedModule):

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from stretto.ops.common.kernels import block, cdiv, launch
 from stretto.ops.common.mixed_precision import own_backward, product_dtype
-from stretto.ops.layer_norm import module
+from stretto.ops.layer_norm import EPSILON
 
-_EPSILON = tl.constexpr(module.EPSILON)
+_EPSILON = tl.constexpr(EPSILON)
 _TILE = 2048
 
 
@@ -119,7 +119,7 @@ class KernelLayerNorm(torch.autograd.Function):
         real: Tensor,
         keep: Tensor | None,
         rate: float,
-        form: module.Form,
+        form: str,
     ) -> Tensor:
         width, ctx.rows, ctx.dtype = block(len(bias), 16, 1 << 20), real.numel(), x.dtype
         ctx.constants = {"SIZE": len(bias), "BEFORE": form == "relu before", "SCALE": 1 / (1 - rate), "BLOCK": width}

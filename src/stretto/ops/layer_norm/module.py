@@ -9,9 +9,9 @@ from torch.nn import functional as F
 from stretto.ops.common.dropout import apply_keep, draw_keep
 from stretto.ops.common.mixed_precision import lowered, widened
 from stretto.ops.common.tuned import TunedModule
+from stretto.ops.layer_norm import EPSILON
 
 Form = Literal["residual", "relu before", "relu after"]
-EPSILON = 1e-4
 
 
 class MaskedLayerNorm(TunedModule):

@@ -15,7 +15,6 @@ from torch.nn import functional as F
 from stretto.ops.common.dropout import draw_keep
 from stretto.ops.common.kernels import block, cdiv, launch
 from stretto.ops.common.mixed_precision import own_backward
-from stretto.ops.relative_attention.module import RelativeAttention
 
 _TILE = 1024
 
@@ -138,7 +137,7 @@ class _RelativeSoftmax(torch.autograd.Function):
         return *_run(relative_softmax_backward, d_weights, d_near, ctx.saved_tensors, ctx.constants), None, None, None
 
 
-def attend_on_kernels(module: RelativeAttention, x: Tensor, real: Tensor) -> Tensor:
+def attend_on_kernels(module: Any, x: Tensor, real: Tensor) -> Tensor:
     """The heads' mixed values side by side, (batch, tokens, size)."""
     weight = torch.cat([module.query.weight, module.value.weight, module.key.weight])
     bias = F.pad(torch.cat([module.query.bias, module.value.bias]), (0, x.shape[2]))

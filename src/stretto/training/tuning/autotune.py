@@ -1,6 +1,5 @@
 """Choosing among an operation's implementations by timing them, once for each machine."""
 
-import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -9,11 +8,12 @@ from functools import cache, partial
 import torch
 
 from stretto.data.cache.locations import cache_path, read_index, write_index
+from stretto.events import Log
 from stretto.ops.common.tuned import Tunable, cudnn_autotuning
 from stretto.training.cuda_graphs import Recorder
 from stretto.training.tuning.device import hardware, synchronise
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _TIMED_ROUNDS = 3
 # A later candidate must win by this much, so that timing noise seldom changes the choice, and with it the rounding.

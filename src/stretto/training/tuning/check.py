@@ -1,7 +1,6 @@
 """Comparing a path's losses and gradients with the reference's, on a real batch."""
 
 import gc
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from stretto.data.batches import Batch
 from stretto.errors import StrettoError
+from stretto.events import Log
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import Ranks
 from stretto.ranks.launcher import launch
@@ -23,7 +23,7 @@ from stretto.training.tuning.agreement import Results, distances, objection, sca
 from stretto.training.tuning.module_check import recording_calls, wrong_call
 from stretto.training.tuning.paths import CheckFailure
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _MAX_OVERFLOWS = 15
 _GRADIENT = "/first_moment"

@@ -1,17 +1,17 @@
 """Choosing and setting up the device."""
 
 import ctypes
-import logging
 import os
 import platform
 
 import torch
 
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.ranks.cores import usable_cores, user_set_threads
 from stretto.ranks.group import ALONE, Ranks
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 

@@ -2,20 +2,19 @@
 
 import importlib.metadata
 import importlib.util
-import logging
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 
 from stretto.data.cache.locations import cache_path, read_index, write_index
-from stretto.ranks.group import own_log
+from stretto.events import Log, quietly
 from stretto.training.settings import TrainSettings
 from stretto.training.step import FUSED, REFERENCE, StepPath
 from stretto.training.tuning.device import hardware
 from stretto.version import VERSION
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 class CheckFailure(NamedTuple):
@@ -63,8 +62,9 @@ def first_safe(
             return path
         if failure.holds_without_graphs:
             remaining = [other for other in remaining if other != path._replace(graphs=False)]
-        own_log.warning(
-            "The %s failed its check on %s: %s. Going on to the %s, which is slower.",
-            *(path, _versions(device), failure.cause, remaining[0]),
-        )
+        with quietly(False):  # this rank may be the only one to meet it
+            log.warning(
+                "The %s failed its check on %s: %s. Going on to the %s, which is slower.",
+                *(path, _versions(device), failure.cause, remaining[0]),
+            )
     return remaining[0]

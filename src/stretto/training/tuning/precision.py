@@ -1,6 +1,5 @@
 """Which number format each part computes in, and why."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +8,12 @@ from typing import NamedTuple
 import torch
 
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.ops.common.tuned import Tunable
 from stretto.training.recipe import Part, Recipe
 from stretto.training.tuning.autotune import timings
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _CPU_FLAGS = {"bf16": {"avx512_bf16", "amx_bf16", "bf16"}, "fp16": {"avx512_fp16", "amx_fp16", "asimdhp"}}

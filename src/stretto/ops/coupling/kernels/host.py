@@ -12,7 +12,7 @@ from stretto.ops.common.kernels import cdiv, launch
 from stretto.ops.common.mixed_precision import no_autocast, own_backward, product_dtype
 from stretto.ops.conv.fused import as_image, as_sequence
 from stretto.ops.coupling.kernels import pointwise
-from stretto.ops.coupling.module import Coupling, CouplingOptions
+from stretto.ops.coupling.options import CouplingOptions
 
 _ROWS, _COLUMNS = 32, 64
 
@@ -145,7 +145,7 @@ class _KernelCoupling(torch.autograd.Function):
         )
 
 
-def couple_on_kernels(module: Coupling, x: Tensor, real: Tensor, offsets: Tensor | None) -> tuple[Tensor, Tensor]:
+def couple_on_kernels(module: Any, x: Tensor, real: Tensor, offsets: Tensor | None) -> tuple[Tensor, Tensor]:
     """`offsets` (batch, 1, layers * 2 * size) are added before the gates."""
     layers: list[Any] = [module.start, *module.convs, *module.branches, module.last_skip, module.end]
     given = [layer.weight.to(product_dtype(x)) for layer in layers] + [layer.bias for layer in layers]

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from stretto.audio.waveform import Samples
 from stretto.errors import InputError
-from stretto.evaluation.recogniser import WHISPER_CODES, loading
-from stretto.evaluation.whisper_network import Decoding, Network
 from stretto.ops.alignment_search.module import AlignmentSearch
 from stretto.ops.common.matmul import has_avx512
+from stretto.recognition.recogniser import WHISPER_CODES, loading
+from stretto.recognition.whisper_network import Decoding, Network
 from stretto.training.tuning.precision import abilities_of
 
 RATE = 16000

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,9 +12,6 @@ from stretto.audio.settings import AudioSettings
 from stretto.errors import InputError
 from stretto.settings import Settings
 from stretto.text.symbols import Vocabulary
-
-if TYPE_CHECKING:
-    from stretto.training.recipe import Recipe
 
 
 class ModelSettings(Settings):
@@ -30,8 +27,11 @@ class ModelSettings(Settings):
         """In the order of their ids; none, unless the model keeps speakers apart."""
         return ()
 
-    def reduction_factor(self) -> int | None:
-        """The frames that a recurrent decoder makes at each step when training starts."""
+    def default_speaker(self) -> str:
+        return ""
+
+    def frames_per_step(self) -> int | None:
+        """If the model makes its frames one step after another: how many each makes when training starts."""
         return None
 
     def faster(self) -> dict[str, Any]:
@@ -63,7 +63,7 @@ class Output(NamedTuple):
     log_mel: Tensor | None = None  # (frames, mel bands)
     samples: Tensor | None = None
     log_magnitudes: Tensor | None = None  # (frames, frequency bins), beside the mels if the model predicts them
-    cut_off: bool = False
+    fault: str = ""  # what went wrong, with the remedy
 
     @property
     def mels(self) -> Tensor:
@@ -92,11 +92,6 @@ class Model(nn.Module, ABC):
 
     def __init__(self, settings: Any, audio: AudioSettings, vocabulary: Vocabulary) -> None:
         super().__init__()
-
-    @staticmethod
-    @abstractmethod
-    def recipe_type() -> "type[Recipe]":
-        """Imported when it is asked for, so that speaking loads no training code."""
 
     @abstractmethod
     def synthesise(self, source: Tensor, request: Request) -> Output:

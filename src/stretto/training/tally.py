@@ -1,6 +1,5 @@
 """The steps since the last row of metrics."""
 
-import logging
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,12 +8,13 @@ from typing import NamedTuple
 
 import torch
 
+from stretto.clock import running_time
 from stretto.data.batches import Batch
-from stretto.pauses import running_time
+from stretto.events import Log
 from stretto.training import loss_scale
 from stretto.training.step import Stepper, StepResult
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 class _Step(NamedTuple):
@@ -41,11 +41,11 @@ def _is_routine_overflow(losses: dict[str, float], scales: dict[str, float]) -> 
     return all(map(math.isfinite, losses.values())) and min(scales.values(), default=0) > loss_scale.SMALLEST
 
 
-class Window:
+class Tally:
     def __init__(self, stepper: Stepper) -> None:
         self._stepper = stepper
         self.skipped_in_a_row = 0
-        self.seconds_by_rank: list[dict[str, float]] = []  # of each stage, in the window that was closed last
+        self.seconds_by_rank: list[dict[str, float]] = []  # of each stage, in the tally that was closed last
         self.restart()
 
     def restart(self) -> None:

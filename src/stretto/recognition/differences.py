@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Indel, Levenshtein
 
 from stretto.display import excerpt
-from stretto.evaluation.words import Word, as_written
+from stretto.recognition.words import Word, as_written
 
 SAME, DOUBTFUL, DIFFERENT = range(3)
 # For DOUBTFUL and for DIFFERENT: the letters that are lacking on one side in one place, the letters that are wrong in

@@ -1,6 +1,5 @@
 """A speech recogniser from Hugging Face, for the voice's language. It needs the `evaluate` extra."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -10,10 +9,11 @@ import torch
 
 from stretto.audio.waveform import Samples
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.text.languages import UNDETERMINED, guess_language, is_mostly_latin, language_of
 from stretto.text.settings import TextSettings
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 # A CTC model has no language model that could guess a word which was not said clearly, so it is the stricter judge.
 DEFAULT_RECOGNISER = "facebook/wav2vec2-base-960h"

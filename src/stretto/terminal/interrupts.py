@@ -5,6 +5,8 @@ import threading
 from types import FrameType
 from typing import Any, Self
 
+from stretto.events import stop_token
+
 
 def _present(*names: str) -> list[int]:
     return [getattr(signal, name) for name in names if hasattr(signal, name)]
@@ -18,10 +20,11 @@ _INSISTENT = _present("SIGINT", "SIGTERM", "SIGQUIT", "SIGBREAK")
 
 
 class DeferredInterrupts:
-    """Notes a signal, and delivers it on exit. A second Ctrl-C or SIGTERM is delivered at once."""
+    """A signal sets the job's stop token, and is delivered on exit. A second Ctrl-C or SIGTERM is delivered at once."""
 
     def __init__(self) -> None:
         self.received: int | None = None
+        self.stop = stop_token()
         self._handlers: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
@@ -32,6 +35,7 @@ class DeferredInterrupts:
 
     def _note(self, number: int, _: FrameType | None) -> None:
         self.received = self.received or number
+        self.stop.set()
         if number in _INSISTENT:
             self._restore([each for each in self._handlers if each in _INSISTENT])
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import regex
 from text_unidecode import unidecode
 
-from stretto.evaluation.scores import words_of
+from stretto.recognition.error_rates import words_of
 
 # In these scripts, each character counts as a word.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"

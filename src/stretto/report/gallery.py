@@ -25,7 +25,7 @@ class Exhibit(NamedTuple):
     path: Path
 
 
-class Media:
+class Gallery:
     def __init__(
         self, run: RunFolder, stepper: Stepper, source: BatchSource, examples: Sequence[Example], audio: AudioSettings
     ) -> None:

@@ -1,0 +1,1 @@
+"""Hearing the words in speech, and comparing them with a text."""
