@@ -1,14 +1,15 @@
 PYTHON ?= python3
 TORCH := torch==2.13.0
 TRITON := "triton==3.7.1; sys_platform == 'linux'"
-LENGTHS ?= $(wildcard ../shared/data/ljspeech_lengths.csv)
+PYTEST := -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 # The GPU targets must work offline, so they build nothing: they use .venv if it is there, else this Python.
 GPU_PYTHON ?= $(firstword $(wildcard .venv/bin/python) $(PYTHON))
 
-.PHONY: setup demo test lint peer piper bench gpu-check gpu-bench
+.PHONY: setup demo test test-kernels test-newest test-lowest lint peer piper bench gpu-check gpu-bench
 
 setup: .venv/.ready
+	@tools/install.sh espeak-ng
 
 .venv/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -19,7 +20,20 @@ demo: setup
 	.venv/bin/stretto demo
 
 test: setup
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/python $(PYTEST)
+
+# `test` compiles the Triton kernels for two GPUs, and this for all six.
+test-kernels: setup
+	EVERY_TRITON_TARGET=1 .venv/bin/pytest tests/ops/kernels/test_compilation.py
+
+# The suite at both ends of what pyproject.toml allows. Each downloads PyPI's PyTorch, of several GB.
+test-newest: INTERPRETER := --python $(or $(NEWEST_PYTHON),3.13)
+test-lowest: INTERPRETER := --python $(PYTHON)
+test-lowest: RESOLUTION := --resolution lowest-direct
+test-newest test-lowest: setup
+	.venv/bin/uv venv --quiet --clear $(INTERPRETER) .venv-$@
+	.venv/bin/uv pip install --quiet --python .venv-$@ $(RESOLUTION) --editable '.[dev]'
+	OMP_NUM_THREADS=1 .venv-$@/bin/python $(PYTEST)
 
 lint: setup
 	.venv/bin/ruff check .

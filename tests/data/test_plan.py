@@ -1,4 +1,3 @@
-import csv
 from itertools import islice
 
 import numpy as np
@@ -6,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpora import SHARED, needs_shared
 from stretto.data.plan import BatchPlan
 from stretto.data.settings import DataSettings
 
@@ -16,8 +14,10 @@ def plan_for(frames, batch_size=0, budget=16000, ranks=1):
 
 
 def ljspeech_frames():
-    with (SHARED / "data/ljspeech_lengths.csv").open() as file:
-        return np.array([int(row["samples_22050"]) // 256 + 1 for row in csv.DictReader(file)])
+    """13,100 lengths, spread evenly between the deciles of LJSpeech's."""
+    deciles = [1.11, 3.42, 4.52, 5.38, 6.11, 6.76, 7.43, 8.06, 8.7, 9.39, 10.1]
+    seconds = np.interp(np.random.default_rng(0).random(13100), np.linspace(0, 1, 11), deciles)
+    return (seconds * 22050 // 256 + 1).astype(int)
 
 
 def lost_share(frames, specs, ranks):
@@ -54,7 +54,6 @@ def test_a_very_long_clip_gets_a_batch_of_its_own_that_comes_first():
     assert plan_for([7000, *list(range(200, 400)) * 9]).epoch(0, 0)[1].clips.tolist() == [0]  # by its alignment alone
 
 
-@needs_shared
 @pytest.mark.parametrize(("batch_size", "budget"), [(0, 16000), (0, 4000), (0, 100000), (8, 0), (32, 0), (128, 0)])
 def test_ljspeech_pads_at_most_five_percent_in_a_few_shapes(batch_size, budget):
     frames = ljspeech_frames()
@@ -76,7 +75,6 @@ def test_shards_are_disjoint_cover_the_set_and_share_one_length(frames, batch_si
         assert max(map(size, specs)) == max(map(size, plan.worst()))
 
 
-@needs_shared
 @pytest.mark.parametrize("batch_size", [0, 16, 32, 64])
 def test_eight_ranks_lose_at_most_eight_percent_on_ljspeech(batch_size):
     frames = ljspeech_frames()

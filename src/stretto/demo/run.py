@@ -2,7 +2,6 @@
 
 import shlex
 from pathlib import Path
-from typing import Any
 
 from stretto.events import Log
 from stretto.jobs.train import train
@@ -17,8 +16,11 @@ SENTENCE = "This little voice can speak very fast."
 # A limit in time, not steps, so that a slow machine ends on time too.
 MINUTES = 2.0
 _ENOUGH_STEPS = 300
-_MODEL = "source-filter"
-_SETTINGS = {"audio.sample_rate": 16000, "train.frame_budget": 1500}
+_SETTINGS = {
+    "audio.sample_rate": 16000,
+    "text.phonemes": "",
+    "train.frame_budget": 1500,
+}  # characters need no espeak-ng
 
 
 def run_demo(out: Path, minutes: float = MINUTES) -> Path:
@@ -26,10 +28,7 @@ def run_demo(out: Path, minutes: float = MINUTES) -> Path:
     path, stored = out / "demo.wav", RunFolder(out).stored_config()
     require_replaceable([path], lambda _: stored is not None)
     log.info("Training for %g minutes on synthetic speech: sentences spoken by espeak-ng.", minutes)
-    # A folder that holds an earlier demo goes on with its own model.
-    new = {"model": _MODEL, "size": "small", "settings": _SETTINGS}
-    options: dict[str, Any] = {} if stored else new
-    steps = train(CORPUS, out, minutes=minutes, **options).step
+    steps = train(CORPUS, out, minutes=minutes, settings={} if stored else _SETTINGS).step
     if steps < _ENOUGH_STEPS:
         log.warning(
             "This machine managed %d steps in that time, and the voice needs about %d to be clear. For a better one:"
