@@ -1,4 +1,4 @@
-"""The reading "v1", of voices that Stretto 0.1 trained.
+"""The reading "v1", which has no repairs to its phonemes and few rules for its words.
 
 Such a voice has only ever seen text with these rules' faults, so nothing here may change.
 """
