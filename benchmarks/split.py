@@ -22,12 +22,13 @@ import soundfile
 import soxr
 import torch
 from rapidfuzz.distance import Indel
+from transformers import AutoModelForCTC, AutoProcessor
 
 from stretto.data.readers.corpus import read_corpus
 from stretto.data.settings import DataSettings
 from stretto.ops.alignment_search.module import AlignmentSearch
 from stretto.recognition.error_rates import error_rate, words_of
-from stretto.recognition.recogniser import DEFAULT_RECOGNISER, load_model
+from stretto.recognition.recogniser import DEFAULT_RECOGNISER
 
 RATE = 44100
 PREFACE = "Preface\n\nThis edition was set from the author's own copy. The notes at its end are the publisher's.\n\n"
@@ -61,7 +62,7 @@ def join(clips, path: Path, hours: float) -> list[tuple[int, float, float]]:
 
 def word_times(clips) -> list[list[tuple[float, float]]]:
     """Each English word's first and last letter in its clip, as aligned by a model that split does not use."""
-    processor, model = load_model(DEFAULT_RECOGNISER)
+    processor, model = (kind.from_pretrained(DEFAULT_RECOGNISER) for kind in (AutoProcessor, AutoModelForCTC))
     vocabulary, found = processor.tokenizer.get_vocab(), []
     for clip in clips:
         spelt = "|".join(words_of(clip.text, "en").upper().split())

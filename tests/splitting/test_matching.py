@@ -11,8 +11,8 @@ from corpora import tone
 from stretto.recognition.differences import Passage
 from stretto.recognition.words import find_words
 from stretto.splitting import matching
-from stretto.splitting.pauses import RATE, find_sounds, measure
 from stretto.splitting.recording import excerpts
+from stretto.splitting.sounds import RATE, find_sounds, measure
 
 
 def passage(text, language="en"):

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import threading
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import stretto
 from corpora import TEXTS, contents, needs_espeak, tone
 from media import write_media
 from stretto import InputError
+from stretto.events import Progress
 from stretto.recognition.whisper import Hearing, Piece
 
 pytestmark = pytest.mark.usefixtures("cache")
@@ -130,7 +132,7 @@ def test_clips_keep_the_writers_text_and_what_is_left_out_is_listed(studio, cli,
     assert [each.text for each in stretto.prepare(out).utterances] == STORY
     shown = cli("split", first, second, "--text", "book.txt", "--out", "out").out
     assert all(part in shown for part in ("line 6: ", "b.m4a 0:00:00 to 0:00:02", "Wrote 5 clips"))
-    assert shown.endswith("--minutes 20 --set text.phonemes=en-us\n")
+    assert shown.endswith("Next: stretto train out --language en\n")
 
 
 def test_without_text_the_transcripts_are_marked_as_model_made(split, tmp_path):
@@ -233,12 +235,29 @@ def test_a_stopped_split_goes_on_where_it_was(split, studio):
     assert studio.calls == len(STORY) + 1
 
 
+@pytest.mark.parametrize("task", ["finding pauses", "listening to", "writing clip"])
+def test_a_split_in_a_thread_is_followed_by_its_events_and_stopped_by_its_token(split, studio, tmp_path, task):
+    stop, seen, reports, said = threading.Event(), [], [], list(map(spoken, STORY))
+
+    def follow(event):
+        seen.append(event)
+        if isinstance(event, Progress) and event.text.startswith(task):
+            stop.set()
+
+    thread = threading.Thread(target=lambda: reports.append(split(said, on_event=follow, stop=stop, progress=False)))
+    thread.start()
+    thread.join()
+    assert (reports[0].stopped, seen[-1].text.startswith(task), contents(tmp_path / "out")) == (True, True, {})
+    assert not split(said, on_event=seen.append).stopped
+    assert (seen[-1].fraction, studio.calls) == (1, 1)
+
+
 def test_only_its_own_unchanged_files_are_replaced(split, studio, tmp_path, monkeypatch):
     out, said = tmp_path / "out", list(map(spoken, STORY))
     for name in ("metadata.csv", "split.json", "wavs/001_00001.wav"):
         (out / "wavs").mkdir(parents=True, exist_ok=True)
         (out / name).write_text("mine")
-        with pytest.raises(InputError, match=f"{name}: .*would be replaced"):
+        with pytest.raises(InputError, match=f"{name}: would be overwritten"):
             split(said)
         assert (contents(out), studio.calls) == ({out / name: b"mine"}, 0)
         shutil.rmtree(out)
@@ -257,7 +276,7 @@ def test_only_its_own_unchanged_files_are_replaced(split, studio, tmp_path, monk
         stretto.split(studio.record(tmp_path / "other.wav", *said), out)
     (out / "metadata.csv").write_text("001_00001|Corrected.\n")
     before = contents(out)
-    with pytest.raises(InputError, match=r"metadata\.csv: has been edited"):
+    with pytest.raises(InputError, match=r"metadata\.csv: would be overwritten"):
         split(said)
     assert contents(out) == before
 

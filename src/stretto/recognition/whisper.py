@@ -4,6 +4,7 @@ import ctypes
 import json
 import platform
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +15,12 @@ from torch import Tensor, nn
 from stretto.audio.waveform import Samples
 from stretto.errors import InputError
 from stretto.ops.alignment_search.module import AlignmentSearch
-from stretto.ops.common.matmul import has_avx512
-from stretto.recognition.recogniser import WHISPER_CODES, loading
+from stretto.recognition.pretrained import loading
 from stretto.recognition.whisper_network import Decoding, Network
-from stretto.training.tuning.precision import abilities_of
 
 RATE = 16000
-_FRAME_SAMPLES = 320
+_FRAME_SAMPLES, _LONGEST = 320, 30 * RATE
+_CODES = {"nb": "no", "jv": "jw", "fil": "tl"}
 _TOKENS_PER_SECOND = 25
 # Whisper may repeat itself without end. This many tokens that recur with a short period show it.
 _LOOP_TOKENS = 48
@@ -41,7 +41,7 @@ class Hearing(NamedTuple):
 
 
 def fastest_dtype() -> torch.dtype:
-    return torch.bfloat16 if has_avx512() and "bf16" in abilities_of(torch.device("cpu")).native else torch.float32
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 def _reader(name: str) -> Callable[[str], Tensor]:
@@ -90,12 +90,9 @@ class Whisper:
     def __init__(self, name: str) -> None:
         with loading(name, "split") as transformers:
             config = transformers.AutoConfig.from_pretrained(name)
-            rules = transformers.GenerationConfig.from_pretrained(name) if config.model_type == "whisper" else None
-            if rules is None or not getattr(rules, "alignment_heads", None):
-                raise InputError(
-                    f"{name}: is not a Whisper model that can time its words. Give --recogniser one whose"
-                    " generation_config.json has alignment_heads, such as openai/whisper-base."
-                )
+            if config.model_type != "whisper":
+                raise InputError(f"{name}: is not Whisper. Give --recogniser a model such as openai/whisper-base.")
+            rules = transformers.GenerationConfig.from_pretrained(name)
             self._processor = transformers.WhisperProcessor.from_pretrained(name)
             self._network = Network(_reader(name), config, fastest_dtype())
         self._name, self._rules, self._most_tokens = name, rules, config.max_target_positions
@@ -104,11 +101,16 @@ class Whisper:
         self._end: int = self._processor.tokenizer.eos_token_id
         self._allowed = torch.ones(self._end + 1)
         self._allowed[[token for token in rules.suppress_tokens or () if token < self._end]] = 0
-        self._encoded: dict[bytes, Tensor] = {}  # the sounds whose language was asked for, until they are heard
+        # A model that names no heads which follow the speech gets Whisper's default: all of the later layers'.
+        later = range(config.decoder_layers // 2, config.decoder_layers), range(config.decoder_attention_heads)
+        self._heads = getattr(rules, "alignment_heads", None) or list(product(*later))
+
+    def knows(self, language: str) -> bool:
+        return _CODES.get(language, language) in (self._languages or ["en"])
 
     def _prompt(self, language: str) -> list[int]:
-        rules, code = self._rules, WHISPER_CODES.get(language, language)
-        if code not in (self._languages or ["en"]):
+        rules, code = self._rules, _CODES.get(language, language)
+        if not self.knows(language):
             raise InputError(
                 f"{self._name}: does not know the language '{language}'. Give --language one of its codes:"
                 f" {' '.join(sorted(self._languages or ['en']))}."
@@ -117,8 +119,6 @@ class Whisper:
         return [rules.decoder_start_token_id, *task, rules.no_timestamps_token_id]
 
     def _encode(self, samples: Samples) -> Tensor:
-        if (sound := self._encoded.pop(samples.tobytes(), None)) is not None:
-            return sound
         features = self._processor.feature_extractor(samples, sampling_rate=RATE, return_tensors="pt").input_features
         return self._network.encode(features)
 
@@ -127,9 +127,9 @@ class Whisper:
         """Each one's chance. They sum to little if nobody speaks."""
         if not self._languages:
             return {"en": 1.0}
-        sound = self._encoded[samples.tobytes()] = self._encode(samples)
-        chances = Decoding(self._network, [sound], []).step(torch.tensor([[self._rules.decoder_start_token_id]]))[0, 0]
-        ours = {theirs: code for code, theirs in WHISPER_CODES.items()}
+        start = torch.tensor([[self._rules.decoder_start_token_id]])
+        chances = Decoding(self._network, [self._encode(samples)], []).step(start)[0, 0]
+        ours = {theirs: code for code, theirs in _CODES.items()}
         return {ours.get(code, code): float(chances[index]) for code, index in self._languages.items()}
 
     def _pieces(self, tokens: list[int], chances: list[float], attention: Tensor) -> list[Piece]:
@@ -151,7 +151,7 @@ class Whisper:
         ]
         tokens, chances = [list[int]() for _ in sounds], [list[float]() for _ in sounds]
         finished = [False] * len(sounds)
-        decoding = Decoding(self._network, list(map(self._encode, sounds)), self._rules.alignment_heads)
+        decoding = Decoding(self._network, list(map(self._encode, sounds)), self._heads)
         following = decoding.step(torch.tensor([prompt] * len(sounds)))
         no_speech = following[:, 0, self._rules.no_timestamps_token_id - 1].tolist()
         while True:
@@ -174,3 +174,11 @@ class Whisper:
         for at in range(0, len(sounds), rows):
             _release_freed_memory()
             yield from self._hear(sounds[at : at + rows], prompt)
+
+    def transcribe(self, samples: Samples, language: str) -> str:
+        """Of any length: a long sound is broken at the quietest 0.2 s of its middle third."""
+        if len(samples) <= _LONGEST:
+            return "".join(piece.text for piece in next(self.hear([samples], language)).pieces).strip()
+        third, step = len(samples) // 3, RATE // 5
+        cut = min(range(third, 2 * third, step // 4), key=lambda at: samples[at : at + step].var()) + step // 2
+        return f"{self.transcribe(samples[:cut], language)} {self.transcribe(samples[cut:], language)}"

@@ -5,21 +5,24 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import soundfile
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from stretto.audio.waveform import Samples
 from stretto.data.cache.journal import sole_writer
 from stretto.data.cache.locations import cache_path, digest
 from stretto.data.clips import SPLIT_RECORD
 from stretto.errors import InputError
+from stretto.events import counting
 from stretto.files import write_text, writing
+from stretto.overwriting import require_replaceable
+from stretto.splitting.recording import LongRecording
+from stretto.splitting.report import SplitReport
 
 METADATA = "metadata.csv"
 _STAGING = ".split-unfinished"
@@ -31,31 +34,15 @@ class _Record(BaseModel):
     written: dict[str, list[str]]  # each file's hashes: the old and the new, while it is being replaced
 
 
-def clip_id(recording: int, clip: int, recordings: int) -> str:
-    return f"{recording + 1:0{max(len(str(recordings)), 3)}}_{clip + 1:05}"
-
-
 def _hash(path: Path) -> str:
     with writing(path):
         return digest(path.read_bytes()) if path.is_file() and not path.is_symlink() else ""
 
 
 class DatasetFolder:
-    def __init__(self, path: Path, recordings: Sequence[Path], text: Path | None) -> None:
+    def __init__(self, path: Path, recordings: Sequence[Path]) -> None:
         self.path, self._staging = path, path / _STAGING
         self._recordings = [str(recording.resolve()) for recording in recordings]
-        self._inputs = {*self._recordings, *([str(text.resolve())] if text else [])}
-
-    def _refusal(self, name: str, cause: str) -> InputError:
-        return InputError(f"{self.path / name}: {cause}. Give --out another folder, or move this file away.")
-
-    def _record(self) -> _Record:
-        if not os.path.lexists(path := self.path / SPLIT_RECORD):
-            return _Record(recordings=[], written={})
-        try:
-            return _Record.model_validate(json.loads(path.read_bytes()))
-        except (OSError, ValueError, ValidationError, RecursionError):
-            raise self._refusal(SPLIT_RECORD, "is not one that 'stretto split' wrote, and would be replaced") from None
 
     def check(self) -> dict[str, list[str]]:
         """Refuses a folder in which something would be lost. Returns the files of an earlier split."""
@@ -63,57 +50,56 @@ class DatasetFolder:
             home = next(path for path in (self.path / "wavs").absolute().joinpath("x").parents if os.path.lexists(path))
             if not home.is_dir() or not os.access(home, os.W_OK | os.X_OK):
                 raise InputError(f"{home}: is not a folder that can be written to. Give --out another.")
-            clips = [f"wavs/{path.name}" for path in self.path.glob("wavs/*.wav")]
-        record = self._record()
-        present = [name for name in (METADATA, *filter(_CLIP.fullmatch, clips)) if os.path.lexists(self.path / name)]
-        for name in present:
-            if name not in record.written or str((self.path / name).resolve()) in self._inputs:
-                raise self._refusal(name, "is already there, and would be replaced")
-            if _hash(self.path / name) not in record.written[name]:
-                raise self._refusal(name, "has been edited since it was split, and would be replaced")
-        names = {Path(recording).name for recording in self._recordings}
-        if present and (lost := [path for path in record.recordings if Path(path).name not in names]):
+            clips = filter(_CLIP.fullmatch, [f"wavs/{path.name}" for path in self.path.glob("wavs/*.wav")])
+        record, ours = _Record(recordings=[], written={}), {}
+        with suppress(OSError, ValueError):
+            record = _Record.model_validate_json((self.path / SPLIT_RECORD).read_bytes())
+        for name in (names := [METADATA, *clips]):
+            path = self.path / name
+            if _hash(path) in record.written.get(name, []) and str(path.resolve()) not in self._recordings:
+                ours[name] = record.written[name]
+        require_replaceable([self.path / SPLIT_RECORD], lambda _: bool(record.written))
+        require_replaceable(self.path / name for name in names if name not in ours)
+        given = {Path(recording).name for recording in self._recordings}
+        if ours and (lost := [path for path in record.recordings if Path(path).name not in given]):
             raise InputError(
                 f"{self.path}: holds the clips of {lost[0]}, which would be removed. To add recordings, give them all"
                 " in one command; those that were heard before take little time. Or give --out another folder."
             )
-        return {name: record.written[name] for name in present}
+        return ours
 
-    @contextmanager
-    def staging(self) -> Iterator[None]:
+    def write(self, report: SplitReport, recordings: Sequence[LongRecording]) -> None:
         """Clips are made out of sight, so that the folder never holds a list beside another split's clips."""
-        with sole_writer(cache_path("splits", str(self.path.resolve()))):
-            shutil.rmtree(self._staging, ignore_errors=True)
+        spans = [[(c.start, c.end) for c in report.clips if c.recording == each.path] for each in recordings]
+        sounds = (
+            (samples, each.rate)
+            for each, own in zip(recordings, spans, strict=True)
+            for samples in each.excerpts(own, each.rate)
+        )
+        names = [f"wavs/{clip.id}.wav" for clip in report.clips]
+        with sole_writer(cache_path("splits", str(self.path.resolve()))), writing(self.path):
             try:
-                with writing(self.path):
-                    (self._staging / "wavs").mkdir(parents=True)
-                yield
+                (self._staging / "wavs").mkdir(parents=True, exist_ok=True)
+                for name, (samples, rate) in zip(counting("writing clip", names, len(names)), sounds, strict=True):
+                    # A lossy decoder overshoots, and turning such a clip down is better than flattening its peaks.
+                    scaled = samples / max(float(np.abs(samples).max()), 1.0)
+                    soundfile.write(buffer := io.BytesIO(), scaled, rate, "PCM_16", format="WAV")
+                    (self._staging / name).write_bytes(buffer.getvalue())
+                write_text(self._staging / METADATA, "".join(f"{clip.id}|{clip.text}\n" for clip in report.clips))
+                self._publish({name: [_hash(self._staging / name)] for name in (*names, METADATA)}, report)
             finally:
                 shutil.rmtree(self._staging, ignore_errors=True)
 
-    def add_clip(self, name: str, samples: Samples, rate: int) -> None:
-        # A lossy decoder overshoots, and turning such a clip down is better than flattening its peaks.
-        scaled = samples / max(float(np.abs(samples).max()), 1.0)
-        with writing(self.path), (self._staging / "wavs" / f"{name}.wav").open("wb") as file:
-            buffer = io.BytesIO()
-            soundfile.write(buffer, scaled, rate, "PCM_16", format="WAV")
-            file.write(buffer.getvalue())
-
-    def publish(self, transcripts: Iterable[tuple[str, str]], report: dict[str, Any]) -> None:
-        rows = list(transcripts)
-        write_text(self._staging / METADATA, "".join(f"{name}|{text}\n" for name, text in rows))
-        old = self.check()
-        new = {name: [_hash(self._staging / name)] for name in (*(f"wavs/{name}.wav" for name, _ in rows), METADATA)}
-
+    def _publish(self, new: dict[str, list[str]], report: SplitReport) -> None:
         def record(written: dict[str, list[str]]) -> None:
-            content = report | {"recordings": self._recordings, "written": written}
-            write_text(self.path / SPLIT_RECORD, json.dumps(content, indent=1) + "\n")
+            content = asdict(report) | {"recordings": self._recordings, "written": written}
+            write_text(self.path / SPLIT_RECORD, json.dumps(content, indent=1, default=str) + "\n")
 
+        old = self.check()
         record({name: old.get(name, []) + new.get(name, []) for name in old | new})
-        with writing(self.path):
-            (self.path / "wavs").mkdir(exist_ok=True)
-            for name in old:  # the list goes first, and comes last
-                (self.path / name).unlink()
-            for name in new:
-                shutil.move(self._staging / name, self.path / name)
+        (self.path / "wavs").mkdir(exist_ok=True)
+        for name in old:  # the list goes first, and comes last
+            (self.path / name).unlink()
+        for name in new:
+            shutil.move(self._staging / name, self.path / name)
         record(new)

@@ -1,24 +1,30 @@
 """What was said between each pause and the next."""
 
+import time
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, islice
 from statistics import median
 
 from stretto.audio.waveform import Samples
 from stretto.data.cache.locations import cache_path, digest, read_index, write_index
+from stretto.display import clock
+from stretto.events import progress
 from stretto.recognition.differences import Passage
 from stretto.recognition.whisper import RATE, Hearing, Piece, Whisper
 from stretto.recognition.words import find_words
-from stretto.splitting.pauses import LONGEST_SOUND, Sound
+from stretto.splitting.recording import LongRecording
+from stretto.splitting.sounds import LONGEST_SOUND, Sound
 
 _MARGIN_SECONDS = 0.2
 # Whisper invents words in a long silence.
 _LONGEST_PAUSE_HEARD = 4.0
 _NO_SPEECH = 0.6
+_WINDOWS_SAMPLED, _WINDOWS_AT_ONCE = 3, 8
+_CACHED_SECONDS = 0.1  # a window that took less was heard before, and says nothing of the time that is left
 _WORTH_A_SECOND_HEARING = 0.5
 # A sound without words that is this short and this near to some is a part of them, such as a last consonant.
 _SCRAP_SECONDS, _SCRAP_GAP = 0.5, 0.3
@@ -33,39 +39,6 @@ class Phrase:
     text: str = ""  # as heard; empty for a noise
     chances: list[float] = field(default_factory=list)  # the recogniser's, for each word
     unsure_start: bool = False  # a word may lie on the wrong side of the pause before it
-
-
-class Listener:
-    """Whisper's answers are cached by the sound, so a split that was stopped goes on where it was."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    @cached_property
-    def _whisper(self) -> Whisper:
-        return Whisper(self.name)
-
-    def language(self, excerpts: Sequence[Samples]) -> str:
-        chances = Counter[str]()
-        for samples in excerpts:
-            path = cache_path("heard", f"{self.name} languages {digest(samples.tobytes())}")
-            if not (found := read_index(path)):
-                write_index(path, found := self._whisper.languages(samples))
-            chances.update(found)
-        return chances.most_common(1)[0][0]
-
-    def hear(self, sounds: Sequence[Samples], language: str) -> list[Hearing]:
-        paths = [cache_path("heard", f"{self.name} timed {language} {digest(each.tobytes())}") for each in sounds]
-        found: dict[int, Hearing] = {}
-        for at, path in enumerate(paths):
-            match read_index(path):
-                case {"pieces": list(pieces), "no_speech": float(no_speech), "finished": bool(finished)}:
-                    found[at] = Hearing([Piece(*piece) for piece in pieces], no_speech, finished)
-        if missing := [at for at in range(len(sounds)) if at not in found]:
-            for at, hearing in zip(missing, self._whisper.hear([sounds[at] for at in missing], language), strict=True):
-                write_index(paths[at], hearing._asdict())
-                found[at] = hearing
-        return [found[at] for at in range(len(sounds))]
 
 
 class Window:
@@ -128,42 +101,7 @@ def _by_sound(window: Window, pieces: Sequence[Piece], language: str) -> list[Ph
     return phrases
 
 
-def _phrases(
-    listener: Listener, window: Window, samples: Samples, hearing: Hearing, language: str, again: bool
-) -> list[Phrase]:
-    """Whisper passes over a repeat and may stop early, so what it left is heard again."""
-
-    def hear_part(first: int, last: int, again: bool) -> list[Phrase]:
-        part = Window(window.sounds, first, last)
-        part.start, part.end = max(part.start, window.start), min(part.end, window.end)
-        start, end = (round((seconds - window.start) * RATE) for seconds in (part.start, part.end))
-        own = samples[start:end]
-        return _phrases(listener, part, own, listener.hear([own], language)[0], language, again)
-
-    sounds = window.sounds
-    if not hearing.finished and hearing.no_speech < _NO_SPEECH and (count := len(sounds)) > 1:
-        middle = _best_break(sounds, range(max(count // 3, 1), count - count // 3))
-        return hear_part(0, middle, again) + hear_part(middle, count, again)
-    is_speech = hearing.finished and hearing.no_speech < _NO_SPEECH
-    phrases = _by_sound(window, hearing.pieces if is_speech else [], language)
-    for wordless, run in groupby(range(len(sounds)), [not phrase.text for phrase in phrases].__getitem__):
-        loud = [at for at in run if not sounds[at].faint]
-        seconds = sum(sounds[at].end - sounds[at].start for at in loud)
-        if again and is_speech and wordless and seconds >= _WORTH_A_SECOND_HEARING:
-            phrases[loud[0] : loud[-1] + 1] = hear_part(loud[0], loud[-1] + 1, again=False)
-    return phrases
-
-
-def hear_windows(listener: Listener, windows: Sequence[tuple[Window, Samples]], language: str) -> list[list[Phrase]]:
-    """For each window, a phrase for each sound."""
-    hearings = listener.hear([samples for _, samples in windows], language)
-    return [
-        _phrases(listener, *each, hearing, language, again=True)
-        for each, hearing in zip(windows, hearings, strict=True)
-    ]
-
-
-def without_scraps(phrases: Sequence[Phrase], sounds: Sequence[Sound]) -> list[Phrase]:
+def _without_scraps(phrases: Sequence[Phrase], sounds: Sequence[Sound]) -> list[Phrase]:
     """From a phrase for each sound. A short sound without words joins the words beside it, or counts as pause."""
     kept: list[Phrase] = []
     for at, (phrase, sound) in enumerate(zip(phrases, sounds, strict=True)):
@@ -191,3 +129,88 @@ def without_scraps(phrases: Sequence[Phrase], sounds: Sequence[Sound]) -> list[P
 def heard_in(phrases: Sequence[Phrase], language: str) -> Passage:
     text = "".join(phrase.text for phrase in phrases)
     return Passage(text, find_words(text, language))
+
+
+def sample(recordings: Sequence[LongRecording]) -> list[tuple[Window, Samples]]:
+    """A few windows from the whole length, since a recording may open with music or in another language."""
+    windows = [(each, window) for each in recordings for window in find_windows(each.sounds)]
+    longest = max((window.end - window.start for _, window in windows), default=0)
+    windows = [pair for pair in windows if 2 * (pair[1].end - pair[1].start) >= longest]
+    places = {(2 * at + 1) * len(windows) // (2 * _WINDOWS_SAMPLED) for at in range(_WINDOWS_SAMPLED)}
+    chosen = (pair for at, pair in enumerate(windows) if at in places)
+    return [(window, *each.excerpts([(window.start, window.end)])) for each, window in chosen]
+
+
+class Transcriber:
+    """Whisper's answers are cached by the sound, so a split that was stopped goes on where it was."""
+
+    def __init__(self, name: str, language: str, sounds: Sequence[Samples]) -> None:
+        """Without a `language`, it is that of the sounds."""
+        self.name, chances = name, Counter[str]()
+        for samples in () if language else sounds:
+            path = cache_path("heard", f"{name} languages {digest(samples.tobytes())}")
+            if not (found := read_index(path)):
+                write_index(path, found := self._whisper.languages(samples))
+            chances.update(found)
+        self.language = language or chances.most_common(1)[0][0]
+
+    @cached_property
+    def _whisper(self) -> Whisper:
+        return Whisper(self.name)
+
+    def _hear(self, sounds: Sequence[Samples]) -> list[Hearing]:
+        paths = [cache_path("heard", f"{self.name} timed {self.language} {digest(each.tobytes())}") for each in sounds]
+        found = list(map(read_index, paths))
+        if missing := [at for at, each in enumerate(found) if not each]:
+            for at, hearing in zip(
+                missing, self._whisper.hear([sounds[at] for at in missing], self.language), strict=True
+            ):
+                found[at] = hearing._asdict()
+                write_index(paths[at], found[at])
+        return [Hearing(**each | {"pieces": [Piece(*piece) for piece in each["pieces"]]}) for each in found]
+
+    def _phrases(self, window: Window, samples: Samples, hearing: Hearing, again: bool = True) -> list[Phrase]:
+        """Whisper passes over a repeat and may stop early, so what it left is heard again."""
+
+        def hear_part(first: int, last: int, again: bool) -> list[Phrase]:
+            part = Window(window.sounds, first, last)
+            part.start, part.end = max(part.start, window.start), min(part.end, window.end)
+            own = samples[round((part.start - window.start) * RATE) : round((part.end - window.start) * RATE)]
+            return self._phrases(part, own, self._hear([own])[0], again)
+
+        sounds = window.sounds
+        if not hearing.finished and hearing.no_speech < _NO_SPEECH and (count := len(sounds)) > 1:
+            middle = _best_break(sounds, range(max(count // 3, 1), count - count // 3))
+            return hear_part(0, middle, again) + hear_part(middle, count, again)
+        is_speech = hearing.finished and hearing.no_speech < _NO_SPEECH
+        phrases = _by_sound(window, hearing.pieces if is_speech else [], self.language)
+        for wordless, run in groupby(range(len(sounds)), [not phrase.text for phrase in phrases].__getitem__):
+            loud = [at for at in run if not sounds[at].faint]
+            seconds = sum(sounds[at].end - sounds[at].start for at in loud)
+            if again and is_speech and wordless and seconds >= _WORTH_A_SECOND_HEARING:
+                phrases[loud[0] : loud[-1] + 1] = hear_part(loud[0], loud[-1] + 1, again=False)
+        return phrases
+
+    def hear_windows(self, windows: Sequence[tuple[Window, Samples]]) -> list[list[Phrase]]:
+        """For each window, a phrase for each sound."""
+        hearings = self._hear([samples for _, samples in windows])
+        return [self._phrases(*each, hearing) for each, hearing in zip(windows, hearings, strict=True)]
+
+    def phrases(self, recordings: Sequence[LongRecording]) -> Iterator[list[Phrase]]:
+        """Each recording's."""
+        windows = [list(find_windows(each.sounds)) for each in recordings]
+        total, done, times = sum(map(len, windows)), 0, list[float]()
+        for each, own in zip(recordings, windows, strict=True):
+            phrases = [Phrase(sound.start, sound.end) for sound in each.sounds]
+            unheard = zip(own, each.excerpts((window.start, window.end) for window in own), strict=True)
+            while batch := list(islice(unheard, _WINDOWS_AT_ONCE)):
+                left = (total - done) * sum(times) / len(times) if times else None
+                progress(f"listening to {each.path.name} at {clock(batch[0][0].start)}", done / total, left)
+                started = time.monotonic()
+                for (window, _), found in zip(batch, self.hear_windows(batch), strict=True):
+                    phrases[window.first : window.last] = found
+                if (took := (time.monotonic() - started) / len(batch)) > _CACHED_SECONDS:
+                    times.append(took)
+                done += len(batch)
+            progress(f"listened to {each.path.name}", done / total)
+            yield _without_scraps(phrases, each.sounds)

@@ -2,21 +2,23 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 
+import pysubs2
 import regex
 
 from stretto.errors import InputError
 from stretto.files import read_text
 from stretto.recognition.differences import Passage
 from stretto.recognition.words import find_words
+from stretto.splitting.matching import Match, Matcher
+from stretto.splitting.report import LeftOutText
 
 _MAX_BYTES = 10_000_000
 _FORMATTED = re.compile(r"\s*(%PDF|\{\\rtf|<\?xml|<!doctype html|<html)", re.IGNORECASE)
-_CUE = re.compile(r"^(?:.+\n)?[ \t]*[\d:.,]+ *--> *[\d:.,]+.*$", re.MULTILINE)
-_SUBTITLE_MARKS = re.compile(
-    r"\AWEBVTT(?:.*\n)+?\n|^NOTE\b(?:.+\n)+|</?[\w:.]+[^<>\n]{0,80}>|\{\\[^}\n]{0,80}\}", re.MULTILINE
-)
+_CUE = re.compile(r"^[ \t]*[\d:.,]+ *--> *[\d:.,]+", re.MULTILINE)
 # Nobody reads these: a heading's or a list's mark, a rule across the page, a footnote's number, a soft hyphen.
 _UNREAD = re.compile(
     r"^[ \t]*(?:#{1,6}|[*>•]) (?=.*\w)|^[ \t]*[-*=_~#][-*=_~# \t]{2,}$|\[\^?\d{1,3}\]|\xad", re.MULTILINE
@@ -41,9 +43,9 @@ def read_script(path: Path) -> str:
     text = read_text(path, _MAX_BYTES)
     if _FORMATTED.match(text):
         raise InputError(f"{path}: is a formatted document. Save it as plain text, in UTF-8.")
-    if _CUE.search(text):
-        for marks in (_CUE, _SUBTITLE_MARKS):
-            text = marks.sub(lambda match: "\n" * match[0].count("\n"), text)
+    if _CUE.search(text):  # a blank line ends a cue, and comments may follow it
+        cues = pysubs2.SSAFile.from_string(text, "vtt" if text.startswith("WEBVTT") else "srt")
+        text = "\n".join(cue.plaintext.partition("\n\n")[0].replace("\n", " ") for cue in cues)
     # A dataset's list cannot hold a pipe, which people also type for the full stop of Indic scripts.
     text = regex.sub(r"(?<=[\p{Devanagari}\p{Bengali}\p{Gurmukhi}] ?)\|", "।", text).replace("|", " ")
     text = _mend_broken_words(_UNREAD.sub("", text))
@@ -55,8 +57,17 @@ def read_script(path: Path) -> str:
 class Script:
     def __init__(self, text: str, language: str) -> None:
         self.passage = Passage(text, find_words(text, language))
-        self._line_starts = [match.end() for match in re.finditer("\n", text)]
+        self.matcher = Matcher(self.passage)
 
-    def line_of(self, word: int) -> int:
-        start, end, *_ = self.passage.words[word]
-        return 1 + bisect_right(self._line_starts, end - len(self.passage.text[start:end].lstrip()))
+    def left_out(self, matches: Iterable[Match], kept: Iterable[range]) -> Iterator[LeftOutText]:
+        text, words = self.passage
+        reasons, lines = ["it was not heard"] * len(words), [match.end() for match in re.finditer("\n", text)]
+        for match in matches:
+            reasons[match.start : match.end] = ["its speech makes no clip"] * (match.end - match.start)
+        for span in kept:
+            reasons[span.start : span.stop] = [""] * len(span)
+        for reason, run in groupby(range(len(words)), reasons.__getitem__):
+            if reason:
+                part = Passage(text, [words[at] for at in run])
+                start, end, *_ = part.words[0]
+                yield LeftOutText(1 + bisect_right(lines, end - len(text[start:end].lstrip())), part.written(), reason)
