@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,7 +42,9 @@ def exported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     corpus = write_corpus(folder / "corpus")
     voice = {"model.mean_only": False, "model.noise": 0, "model.flow_blocks": 1, "text.blanks": True}
-    stretto.train(corpus, folder / "voice", size="tiny", steps=1, settings=voice)
+    stretto.train(
+        corpus, folder / "voice", model="glow-tts", size="tiny", steps=1, settings=voice | {"text.phonemes": ""}
+    )
     vocoder = {"model.upsampling": [64], "model.kernel": 15, "model.stack_layers": 1, "audio.floor": 1e-3}
     stretto.train(corpus, folder / "vocoder", model="mb-melgan", size="tiny", steps=1, settings=vocoder)
     disturb(folder / "voice")
@@ -104,9 +107,34 @@ def test_the_files_say_what_they_hold_and_nothing_of_this_machine(exported):
     assert str(Path(stretto.__file__).parent).encode() not in (exported / "joined.onnx").read_bytes()
 
 
-def test_a_graph_is_never_left_beside_anothers_description(exported, tmp_path, monkeypatch):
+@pytest.fixture
+def traced(exported, monkeypatch):
+    """The graphs that were traced once, in place of a new trace."""
     graphs = {"glow-tts": "voice.onnx", "mb-melgan": "vocoder.onnx"}
-    monkeypatch.setattr("stretto.formats.onnx.trace", lambda trained: onnx.load(exported / graphs[trained.family]))
+    monkeypatch.setattr("stretto.formats.onnx.trace", lambda trained, _: onnx.load(exported / graphs[trained.family]))
+
+
+@pytest.mark.parametrize(("kind", "name"), [(None, "a.json"), ("piper", "a.onnx.json")])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_earlier_export_is_known_however_it_was_saved(exported, traced, tmp_path, kind, name, encoding):
+    options = {"vocoder": exported / "vocoder", "format": kind}
+    described = json.loads(stretto.export(exported / "voice", tmp_path / "a.onnx", **options).description.read_text())
+    first = {
+        key: value for key, value in described.items() if key not in ("onnx_sha256", "speakers", "default_speaker")
+    }
+    (tmp_path / name).write_text(json.dumps(first, sort_keys=True, indent=4), encoding, newline="\r\n")
+    stretto.export(exported / "voice", tmp_path / "a.onnx", **options)
+    assert json.loads((tmp_path / name).read_text()) == described
+
+
+@pytest.mark.parametrize("name", ["a.onnx", "a.safetensors"])
+def test_a_stopped_export_writes_nothing(exported, tmp_path, name):
+    stop = threading.Event()
+    assert stretto.export(exported / "voice", tmp_path / name, on_event=lambda _: stop.set(), stop=stop).stopped
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_graph_is_never_left_beside_anothers_description(exported, traced, tmp_path, monkeypatch):
     path, described = tmp_path / "a.onnx", tmp_path / "a.json"
     (tmp_path / "a.tokens.txt").write_text("_ 0\n^ 1\n$ 2\n")  # another tool's
     for renames in range(3):
@@ -127,7 +155,7 @@ def test_refusals(cli, run, exported, tmp_path):
     for arguments, message in [
         ((run, "-o", tmp_path / "a.onnx"), "not offered for the Tacotrons"),
         ((exported / "voice", "-o", tmp_path / "a.wav"), "ends in .onnx"),
-        ((exported / "voice", "-o", tmp_path / "config.onnx"), "would be lost"),
+        ((exported / "voice", "-o", tmp_path / "config.onnx"), "would be overwritten"),
         ((exported / "voice", "-o", tmp_path / "a.onnx", "--vocoder", run), "is no vocoder"),
         ((exported / "vocoder", "-o", tmp_path / "a.onnx", "--vocoder", exported / "vocoder"), "a vocoder already"),
     ]:

@@ -87,13 +87,17 @@ def test_piper_speaks_a_phoneme_voice_as_stretto_does(tmp_path):
     corpus, text = write_speakers(tmp_path / "corpus"), "Ten red men ran, then hid?"
     settings = {"text.phonemes": "en-us", "audio.sample_rate": 16000, "model.pitch": 1, "data.speakers": True}
     run = stretto.train(corpus, tmp_path / "run", model="source-filter", size="tiny", steps=20, settings=settings).run
-    result = stretto.export(run, tmp_path / "voice.onnx", format="piper")
+    result = stretto.export(run, tmp_path / "voice.onnx", format="piper", speaker="Björn")
     described = json.loads(result.description.read_text())
-    assert (described["language"]["code"], described["speaker_id_map"]) == ("en_US", {"Ann": 0, "Björn": 1})
-    samples, rate = in_piper(result.path, text, tmp_path, "--speaker", "1")
+    assert (described["language"]["code"], described["speaker_id_map"]) == ("en_US", {"Björn": 0, "Ann": 1})
+    samples, rate = in_piper(result.path, text, tmp_path)
     expected = stretto.Voice.load(run).speak(text, noise=0, speaker="Björn")
     assert (rate, expected.samples.std() > 0.01) == (16000, True)
     np.testing.assert_allclose(samples, expected.samples, atol=1e-3)
+    one_file = stretto.export(run, tmp_path / "voice.safetensors", speaker="Bjo\u0308rn").path
+    assert np.array_equal(stretto.Voice.load(one_file).speak(text, noise=0).samples, expected.samples)
+    with pytest.raises(stretto.InputError, match="has no speaker 'Bo'"):
+        stretto.export(run, one_file, speaker="Bo")
 
 
 @needs_piper
@@ -112,7 +116,7 @@ def test_refusals(cli, tmp_path):
         ("mb-melgan", "a.onnx", "piper", "from text to samples"),
         ("source-filter", "a.safetensors", "piper", "ends in .onnx."),
         ("source-filter", "a.onnx", "vits", "is not known"),
-        ("source-filter", "theirs.onnx", "piper", "would be lost"),
+        ("source-filter", "theirs.onnx", "piper", "would be overwritten"),
     ]:
         result = cli("export", RUNS / run, "-o", tmp_path / out, "--format", kind)
         assert (result.status, message in result.err) == (2, True), result.err

@@ -78,7 +78,7 @@ def test_a_foreign_or_newer_file_is_refused(cli, tmp_path, monkeypatch):
     shutil.copy(saved(RUNS / "glow-tts")[0], tmp_path / "checkpoint.safetensors")
     (tmp_path / "page.safetensors").write_text("<html>Not found</html>")
     with monkeypatch.context() as patch:
-        patch.setattr(voice_file, "FORMAT_VERSION", 2)
+        patch.setattr(voice_file, "FORMAT_VERSION", voice_file.FORMAT_VERSION + 1)
         stretto.export(RUNS / "glow-tts", tmp_path / "newer.safetensors")
     causes = {"foreign": "not a Stretto voice", "checkpoint": "one checkpoint of a run", "page": "not a safetensors"}
     for name, cause in (causes | {"newer": "Upgrade Stretto", "absent": "cannot be read"}).items():

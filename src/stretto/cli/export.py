@@ -14,15 +14,15 @@ def export(
     run: Run,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="VOICE.safetensors, or VOICE.onnx.")],
     vocoder: Annotated[Path | None, typer.Option(metavar="RUN", help="A vocoder's run to join to the voice.")] = None,
-    kind: Annotated[
-        str | None, typer.Option("--format", help="piper: ONNX for Piper, Home Assistant and sherpa-onnx.")
-    ] = None,
+    format: Annotated[str | None, typer.Option(help="piper: ONNX for Piper, Home Assistant and sherpa-onnx.")] = None,
+    speaker: Annotated[str | None, typer.Option(metavar="NAME", help="Who speaks when no name is given.")] = None,
     checkpoint: Checkpoint = "latest",
     assignments: Assignments = None,
 ) -> None:
     """Write a voice, a vocoder or both as one file for Stretto, as a Piper voice, or as plain ONNX."""
+    given = parse_assignments(assignments)
     result = stretto.export(
-        run, out, vocoder=vocoder, checkpoint=checkpoint, settings=parse_assignments(assignments), format=kind
+        run, out, vocoder=vocoder, checkpoint=checkpoint, settings=given, format=format, speaker=speaker
     )
     beside = f" and {result.description}" if result.description else ""
     print(printable(f"Wrote {result.path} ({', '.join(result.inputs)} -> {result.output}){beside}"))

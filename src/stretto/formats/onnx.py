@@ -3,7 +3,7 @@
 import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ import torch
 from torch.nn.utils import parametrize
 
 from stretto.errors import InputError
+from stretto.events import progress
 from stretto.ops.common.tuned import set_tuned
 from stretto.text.symbols import SymbolTable
 from stretto.voice.loading import Stored
@@ -19,8 +20,7 @@ from stretto.voice.vocoding import log_mel_range
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-FORMAT_VERSION = 1
-_OPSET = 18
+_FORMAT_VERSION, _OPSET = 1, 18
 # The name of each kind of tensor, and of its second dimension, which may have any size.
 _NAMES = {"text": ("tokens", "length"), "mels": ("log_mel", "frames"), "samples": ("samples", "time")}
 
@@ -28,33 +28,23 @@ _NAMES = {"text": ("tokens", "length"), "mels": ("log_mel", "frames"), "samples"
 @contextmanager
 def _quiet_exporter() -> Iterator[None]:
     """It warns of its own deprecations, and of operators from packages that are not installed."""
-    loggers = {
-        logging.getLogger(name): logging.getLogger(name).level for name in ("torch.onnx", "onnx_ir", "onnxscript")
-    }
-    try:
-        for logger in loggers:
+    with ExitStack() as stack, warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
+        for logger in map(logging.getLogger, ("torch.onnx", "onnx_ir", "onnxscript")):
+            stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.ERROR)
-        with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        for logger, level in loggers.items():
-            logger.setLevel(level)
+        yield
 
 
-def trace(trained: Stored) -> "ModelProto":
-    """This leaves the model fit for nothing else."""
-    model = trained.model
-    set_tuned(model, False)
+def trace(trained: Stored, done: float) -> "ModelProto":
+    """This leaves the model fit for nothing else. `done` is the share of the job that lies behind."""
+    set_tuned(model := trained.model, False)
     for module in list(model.modules()):
         if parametrize.is_parametrized(module, "weight"):
             parametrize.remove_parametrizations(module, "weight")
     try:
         graph = model.export_graph(log_mel_range(trained.audio)).eval()
     except InputError as error:
-        raise InputError(
-            f"{trained.path}: holds a {trained.family}, and {error}. It speaks with 'stretto speak'."
-        ) from None
+        raise InputError(f"{trained.path}: holds a {trained.family}, and {error}. Use 'stretto speak'.") from None
     if not (find_spec("onnx") and find_spec("onnxscript")):
         raise InputError("Export needs onnx and onnxscript. Install Stretto with its extra: pip install '.[export]'")
     source = torch.zeros(1, graph.example_length, trained.audio.mel_bands)
@@ -63,6 +53,7 @@ def trace(trained: Stored) -> "ModelProto":
     inputs |= {name: torch.ones(1) for name in model.controls}
     if trained.speakers:
         inputs["speaker"] = torch.tensor([0])
+    progress(f"tracing the {trained.family}", done)
     with _quiet_exporter():
         program = torch.onnx.export(
             graph,
@@ -96,7 +87,7 @@ def join(acoustic: "ModelProto", vocoder: "ModelProto") -> "ModelProto":
 def describe(proto: "ModelProto", first: Stored, *others: Stored) -> dict[str, Any]:
     """How to feed the graph of these models."""
     description = {
-        "format_version": FORMAT_VERSION,
+        "format_version": _FORMAT_VERSION,
         "models": [trained.family for trained in (first, *others)],
         "inputs": [value.name for value in proto.graph.input],
         "output": proto.graph.output[0].name,
@@ -111,4 +102,5 @@ def describe(proto: "ModelProto", first: Stored, *others: Stored) -> dict[str, A
         "text": first.text.model_dump(mode="json", exclude={"symbols", "special_tokens"}),
         "defaults": {name: getattr(first.settings, name) for name in first.model.controls},
         "speakers": {name: index for index, name in enumerate(first.speakers)},
+        "default_speaker": first.settings.default_speaker(),
     }

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stretto.errors import InputError
+from stretto.events import Log
 from stretto.text.languages import language_of
 from stretto.text.symbols import SymbolTable, as_read, nearest_symbols
 from stretto.version import VERSION
@@ -18,6 +19,8 @@ from stretto.voice.loading import Stored
 
 if TYPE_CHECKING:
     from onnx import ModelProto
+
+log = Log(__name__)
 
 _PAD, _START, _END = "_^$"
 _NOISE = 0.667  # Piper's usual noise scale, which programs pass without asking. It stands for the voice's own noise.
@@ -33,7 +36,7 @@ _NEAR_SOUNDS = {
 _MARKS = " .,?!;:"
 _PLAIN = str.maketrans("‘’“”–—", "''\"\"--")
 _WRAPPER = """
-before (int64[1, phonemes] input, int64[1] input_lengths, float[3] scales) => (int64[1, length] tokens) {{
+piper (int64[1, phonemes] input, int64[1] input_lengths, float[3] scales) => (float[1, 1, 1, time] output) {{
     all = Reshape(input, flat)
     real = Greater(all, zero)
     ids0 = Compress(all, real)
@@ -75,16 +78,18 @@ class PiperVoice:
     def __init__(self, voice: Stored, vocoder: Stored | None) -> None:
         if voice.model.takes != "text" or (vocoder or voice).model.gives != "samples":
             remedy = "Add --vocoder RUN" if voice.model.takes == "text" else "Give a voice, and this as --vocoder"
-            raise InputError(
-                f"{voice.path}: holds a {voice.family}, and a Piper voice goes from text to samples. {remedy}."
-            )
+            raise InputError(f"{voice.path}: holds a {voice.family}, and Piper goes from text to samples. {remedy}.")
         self._voice, self._table, text = voice, SymbolTable(voice.text), voice.text
+        # Programs ask for id 0 when no speaker is chosen.
+        self._speakers = sorted(voice.speakers, key=lambda name: name != voice.settings.default_speaker())
+        if text.lexicon:
+            log.warning("Piper reads text by itself, so it will not use this voice's lexicon.")
+        if not text.phonemes:
+            log.warning("This voice reads characters, and Piper will not spell out numbers for it.")
         extra = "".join(_NEAR_SOUNDS) if text.phonemes else text.symbols.upper() + string.ascii_letters + "‘’“”–—"
         wanted = (part for symbol in text.symbols + _MARKS + extra for part in (symbol, *_prefixes(symbol)))
         # Line breaks would spoil the list of tokens, and Piper reads none.
-        symbols = (
-            symbol for symbol in (_PAD, _START, _END, *wanted) if len(symbol) == len(symbol.splitlines()[0]) == 1
-        )
+        symbols = (each for each in (_PAD, _START, _END, *wanted) if len(each) == len(each.splitlines()[0]) == 1)
         self.ids = {symbol: index for index, symbol in enumerate(dict.fromkeys(symbols))}
 
     def _said(self, symbol: str) -> str:
@@ -134,35 +139,21 @@ class PiperVoice:
         if len(voice.speakers) > 1:
             wrapper.input.append(helper.make_tensor_value_info("sid", TensorProto.INT64, [1]))
         if voice.speakers:  # Piper feeds no id to a voice with one speaker
-            wrapper.node.append(
-                helper.make_node("Identity", ["sid" if len(voice.speakers) > 1 else "zero"], ["speaker"])
-            )
+            whole["order"], given = list(map(voice.speakers.index, self._speakers)), "sid" * (len(voice.speakers) > 1)
+            wrapper.node.append(helper.make_node("Gather", ["order", given or "zero"], ["speaker"]))
         constants = {name: np.array([value], np.float32) for name, value in numbers.items()}
         constants |= {name: np.array(value, np.int64) for name, value in whole.items()}
 
         inner = compose.add_prefix(model, "model.").graph
         fed = [helper.make_node("Identity", [each.name], [f"model.{each.name}"]) for each in model.graph.input]
-        graph = helper.make_graph(
-            [
-                *wrapper.node,
-                *fed,
-                *inner.node,
-                helper.make_node("Unsqueeze", [inner.output[0].name, "channels"], ["output"]),
-            ],
-            "piper",
-            list(wrapper.input),
-            [helper.make_tensor_value_info("output", TensorProto.FLOAT, [1, 1, 1, "time"])],
-            [*inner.initializer, *(numpy_helper.from_array(value, name) for name, value in constants.items())],
-        )
-        wrapped = helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
+        last = helper.make_node("Unsqueeze", [inner.output[0].name, "channels"], ["output"])
+        wrapper.node.extend([*fed, *inner.node, last])
+        wrapper.initializer.extend([*inner.initializer, *map(numpy_helper.from_array, constants.values(), constants)])
+        wrapped = helper.make_model(wrapper, opset_imports=model.opset_import, ir_version=model.ir_version)
         # sherpa-onnx reads these, and knows Piper's inputs by the first two.
         facts = {"comment": "piper", "model_type": "vits", "sample_rate": voice.audio.sample_rate}
-        facts |= {
-            "n_speakers": len(voice.speakers) or 1,
-            "language": self._language(),
-            "voice": self._espeak_voice(),
-            "has_espeak": int(bool(voice.text.phonemes)),
-        }
+        facts |= {"n_speakers": len(voice.speakers) or 1, "language": self._language()}
+        facts |= {"voice": self._espeak_voice(), "has_espeak": int(bool(voice.text.phonemes))}
         helper.set_model_props(wrapped, {name: str(value) for name, value in facts.items()})
         return wrapped
 
@@ -186,7 +177,7 @@ class PiperVoice:
             "inference": {"noise_scale": _NOISE, "length_scale": 1.0, "noise_w": 0.8},
             "num_symbols": len(self.ids),
             "num_speakers": len(self._voice.speakers) or 1,
-            "speaker_id_map": {name: index for index, name in enumerate(self._voice.speakers)},
+            "speaker_id_map": {name: index for index, name in enumerate(self._speakers)},
             "phoneme_id_map": {symbol: [index] for symbol, index in self.ids.items()},
         }
 
