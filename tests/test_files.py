@@ -4,16 +4,22 @@ from stretto import InputError
 from stretto.files import read_text
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-# Each could mislead a detector: by its length, its few letters, its first bytes or its last.
-TEXTS = ["No.", '{"r": 2}', "Un café", "“Déjà vu,” 5 €.\n", "ID3|Größe\n", "BM1|Hello.\n", "# coding: koi8-r\nOlé!"]
+# Each could mislead a detector: by its few letters, its first bytes or its last.
+TEXTS = [
+    '{"rate": 2}\n',
+    "Un café",
+    "Il était déjà là, à 5 €.\n",
+    "ID3|Größe\n",
+    "BM1|Hello.\n",
+    "# coding: koi8-r\nGrüße!",
+]
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-def test_each_encoding_gives_the_text_back(tmp_path, caplog, encoding):
+def test_each_encoding_gives_the_text_back(tmp_path, encoding):
     for text in TEXTS:
         (tmp_path / "a.txt").write_bytes(text.encode(encoding))
         assert read_text(tmp_path / "a.txt") == text
-    assert ("as Windows-1252" in caplog.text) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -24,9 +30,19 @@ def test_an_accent_far_into_the_file_decides_its_encoding(tmp_path, encoding):
 
 @pytest.mark.parametrize(
     ("encoding", "text"),
-    [("cp1251", "Доброе утро"), ("cp1253", "Καλημέρα"), ("gbk", "早上好，朋友"), ("cp932", "おはようございます")],
+    [
+        ("cp1250", "Żółta łódź płynie po jeziorze."),
+        ("cp1250", "Příliš žluťoučký kůň."),
+        ("cp1250", "Az idő ma gyönyörű."),
+        ("cp1254", "Günaydın, nasılsın?"),
+        ("cp1257", "Labas rytas, ačiū. Mes einame į mokyklą."),
+        ("cp1251", "Доброе утро"),
+        ("cp1253", "Καλημέρα"),
+        ("gb18030", "早上好，朋友"),
+        ("cp932", "今日はいい天気です。"),
+    ],
 )
-def test_another_code_page_is_refused_by_line(tmp_path, encoding, text):
-    (tmp_path / "a.txt").write_bytes(f"Hello.\n{text}\n".encode(encoding))
-    with pytest.raises(InputError, match=r"a\.txt, line 2: not text in a known encoding"):
+def test_another_code_page_is_refused_by_name(tmp_path, encoding, text):
+    (tmp_path / "a.txt").write_bytes(f"c1|{text}\n".encode(encoding))
+    with pytest.raises(InputError, match=rf"a\.txt: is not UTF-8.*{encoding}\. Save it as UTF-8"):
         read_text(tmp_path / "a.txt")

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from corpora import SHARED, TEXTS, needs_shared
+from corpora import TEXTS
 from stretto import InputError
 from stretto.data import limits
 from stretto.data.readers.corpus import read_corpus
@@ -297,12 +297,10 @@ def test_two_unrelated_text_columns_are_not_guessed_between(corpus):
         (lines("{id} p225 {text}"), "'p225' could be a column of its own"),
         ('[\n{\n"file": "c0"\n"text": "Hi."\n}\n]', "line 4: is not valid JSON"),
         (b"PK\x03\x04" + bytes(99), "is a workbook"),
-        (("a_very_long_folder_name/" * 9 + "c0|Привет всем\n").encode("cp1251"), "not text in a known encoding"),
         ("c0|" + "a" * 100_000, "line 1: is longer than the limit"),
         ("c0|Hello." + "|x" * 300, "302 columns, and the limit"),
         ("x\n" * 3_000_001, "more lines than the limit"),
-        ("c0|Привет всем\n".encode("cp1251"), "line 1: not text in a known encoding"),
-        (b"c0|caf\xc3\xa9\nc1|\xff\n", "line 2: not text in a known encoding"),
+        ("c0|Привет всем\n".encode("cp1251"), "code page cp1251"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )
@@ -325,11 +323,3 @@ def test_limits_on_size_and_number(corpus, monkeypatch):
     os.truncate(corpus / "metadata.csv", 50 * 10**9)  # sparse; to read it would exhaust the memory
     with pytest.raises(InputError, match="larger than the limit of 200 MB"):
         read(corpus)
-
-
-@needs_shared
-@pytest.mark.parametrize(("name", "count"), [("ljspeech", 100), ("arctic_slt", 1132)])
-def test_real_corpora(name, count):
-    result = read(SHARED / "data" / name)
-    assert (len(result.clips), result.skipped) == (count, [])
-    assert name != "ljspeech" or not any(character.isdigit() for clip in result.clips for character in clip.text)

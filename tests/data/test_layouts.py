@@ -142,7 +142,6 @@ def test_each_transcript_file_has_its_own_encoding_and_faults(read):
     assert [clip.text for clip in result.clips] == [TEXTS[3], TEXTS[4], *TEXTS[6:]]
     causes = ["no .txt or .lab file", "is empty", "timed labels", "c5.txt"]
     assert all(cause in clip.reason for cause, clip in zip(causes, result.skipped, strict=True))
-    assert "Read 1 transcript as Windows-1252" in " ".join(result.notes)
     assert len(read(files, needs_text=False).clips) == 8
 
 
@@ -223,5 +222,5 @@ def test_a_link_back_to_the_top_repeats_nothing(read, tmp_path):
 def test_a_folder_without_transcripts_says_what_to_add(read):
     with pytest.raises(InputError, match=r"8 audio files\. Export lines\.xlsx as CSV"):
         read(clips("c{n}.wav") | {"lines.xlsx": b"PK\x03\x04"})
-    with pytest.raises(InputError, match=r"lines\.csv, line 1: not text in a known encoding"):
+    with pytest.raises(InputError, match=r"lines\.csv: is not UTF-8"):
         read({"lines.csv": "c0|Привет всем".encode("cp1251")})

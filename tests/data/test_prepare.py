@@ -9,9 +9,10 @@ import pytest
 import soundfile
 
 import stretto
-from corpora import SHARED, TEXTS, needs_shared, tone, write_corpus
+from corpora import TEXTS, tone, write_corpus
 from stretto import InputError
-from stretto.data import limits
+from stretto.audio.parts import MAX_FILE_BYTES
+from stretto.demo.run import CORPUS
 from stretto.runs.held_out import read_held_out
 
 pytestmark = pytest.mark.usefixtures("cache")
@@ -82,7 +83,7 @@ def test_doubtful_clips_are_kept_and_named(corpus):
     report = stretto.prepare(corpus)
     assert (len(report.utterances), report.skipped) == (8, [])
     causes = {"c0": "clipped", "c1": "very quiet", "c2": "may not match", "c3": "wrong encoding"}
-    causes |= {"c5": "copy of c4's, under another transcript", "c7": "long: 90 s"}
+    causes |= {"c5": "copy of c4's, under another transcript", "c7": "90 s cost much"}
     assert reasons(report.doubtful).keys() == causes.keys()
     assert all(causes[clip.id] in clip.reason for clip in report.doubtful)
 
@@ -91,7 +92,7 @@ def test_what_is_changed_is_counted(corpus):
     soundfile.write(corpus / "wavs/c0.wav", np.stack([tone(0.6, rate=48000)] * 2, 1), 48000, "PCM_24")
     retype(corpus, "Ten old", "10 o\u200bl\u00add")
     retype(corpus, TEXTS[5], "Привет, 世界 e\u0301.")
-    report = stretto.prepare(corpus)
+    report = stretto.prepare(corpus, model="glow-tts")
     assert report.sample_rates == {22050: 7, 48000: 1}
     assert report.utterances[5].text == "Привет, 世界 e\u0301."
     notes = " ".join(report.notes)
@@ -105,7 +106,7 @@ def test_what_is_changed_is_counted(corpus):
 
 
 def test_files_past_the_limits_are_skipped_unread(corpus):
-    os.truncate(corpus / "wavs/c0.wav", 200 * limits.AUDIO_BYTES)  # sparse; to read it would exhaust the memory
+    os.truncate(corpus / "wavs/c0.wav", 200 * MAX_FILE_BYTES)  # sparse; to read it would exhaust the memory
     (corpus / "wavs/c1.wav").unlink()
     soundfile.write(corpus / "wavs/c1.flac", np.zeros(4000 * 601, np.int16), 4000)
     (corpus / "wavs/c2.wav").unlink()
@@ -142,11 +143,10 @@ def test_file_names_that_are_not_text_can_be_checked_and_trained_on(cli, tmp_pat
         (tmp_path / "a.wav").rename(tmp_path / f"{stem}.wav")
         (tmp_path / f"{stem}.txt").write_text("A red hen.")
     assert r"caf\udce90: clipped" in cli("prepare", tmp_path).out
-    stretto.train(tmp_path, tmp_path / "run", size="tiny", steps=1, progress=False)
+    stretto.train(tmp_path, tmp_path / "run", model="glow-tts", size="tiny", steps=1, progress=False)
     assert os.fsencode(read_held_out(tmp_path / "run/held_out.json")[0].audio).count(b"caf\xe9") == 1
 
 
-@needs_shared
-def test_a_clean_real_corpus_raises_no_doubt():
-    report = stretto.prepare(SHARED / "data/ljspeech")
-    assert (len(report.utterances), report.skipped, report.doubtful) == (100, [], [])
+def test_clean_speech_raises_no_doubt():
+    report = stretto.prepare(CORPUS, model="glow-tts")
+    assert (len(report.utterances), report.skipped, report.doubtful) == (320, [], [])

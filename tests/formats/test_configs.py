@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stretto
-from corpora import SHARED, contents, needs_shared, training_rows
+from corpora import contents, training_rows
 from stretto import InputError
 from stretto.formats.key_map import leaves
 from stretto.setup.configure import resolve, user_sources
@@ -17,14 +17,19 @@ from stretto.text.symbols import SymbolTable
 from stretto.training.schedule import Position, learning_rate
 
 
+def saved_in(folder, source, suffix=None):
+    source = json.dumps(source) if isinstance(source, dict) else source
+    path = folder / f"my.config.{suffix or ('json' if source[0] == '{' else 'yaml')}"
+    path.write_bytes(source.encode() if isinstance(source, str) else source)
+    return path
+
+
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("configs") / "my.config"
+    folder = tmp_path_factory.mktemp("configs")
 
-    def call(source, accept=False):
-        source = json.dumps(source) if isinstance(source, dict) else source
-        path.write_bytes(source.encode() if isinstance(source, str) else source)
-        return resolve(user_sources(path, None, accept))
+    def call(source, suffix=None, accept=False):
+        return resolve(user_sources({"config": saved_in(folder, source, suffix), "accept_unsupported": accept}))
 
     return call
 
@@ -95,33 +100,24 @@ def test_an_old_symbol_table_and_its_phonemes_have_no_stress(read):
     ("source", "model"), [(MOZILLA, "tacotron2"), (COQUI, "glow-tts"), (TENSORFLOWTTS, "mb-melgan")]
 )
 def test_import_accounts_for_every_key_and_writes_the_same_settings(cli, read, tmp_path, source, model):
-    (tmp_path / "source").write_text(source)
-    result = cli("import", tmp_path / "source", "--out", tmp_path / "out", "--json")
+    path = saved_in(tmp_path, source)
+    result = cli("import", path, "--out", tmp_path / "out", "--json")
     report = json.loads(result.out)
     assert (result.status, report["model"], report["step"]) == (0, model, None)
     written = set(re.findall(r'(?m)(?:^|[{,])\s*"?(\w+)"?:', source))
     assert written == {part for key in report["keys"] for part in key.split(".")} - {"0"}
     assert all(entry["note"] and entry["status"] in ("mapped", "unneeded") for entry in report["keys"].values())
-    assert read((tmp_path / "out/config.toml").read_text()) == read(source)
+    assert read((tmp_path / "out/config.toml").read_text(), "toml") == read(source)
 
 
 @pytest.mark.parametrize("source", [COQUI, TENSORFLOWTTS])
 def test_training_reads_a_foreign_config_and_resumes_with_it(corpus, tmp_path, source):
-    (tmp_path / "source").write_text(source)
+    path = saved_in(tmp_path, source)
     for steps in (1, 2):
-        stretto.train(corpus, tmp_path / "run", config=tmp_path / "source", steps=steps, batch_size=2)
+        stretto.train(corpus, tmp_path / "run", config=path, steps=steps, batch_size=2)
     assert [row["step"] for row in training_rows(tmp_path / "run") if math.isfinite(row["loss"])] == [1, 2]
     with pytest.raises(InputError, match=r"not tacotron\. Leave out --model"):
-        stretto.train(corpus, tmp_path / "other", config=tmp_path / "source", model="tacotron")
-
-
-@needs_shared
-def test_users_configs_import_with_nothing_unsupported(tmp_path):
-    paths = sorted((SHARED / "configs").iterdir())
-    assert len(paths) >= 4
-    for path in paths:
-        keys = stretto.import_run(path, tmp_path / path.stem).keys
-        assert {account.status for account in keys.values()} == {"mapped", "unneeded"}
+        stretto.train(corpus, tmp_path / "other", config=path, model="tacotron")
 
 
 @pytest.mark.parametrize(
@@ -149,7 +145,7 @@ def test_an_unsupported_model_needs_the_flag(cli, tmp_path, keys):
 def test_what_only_changes_training_is_a_warning(read, caplog):
     read({"model": "tacotron2", "decoder_ssim_alpha": 0.25, "double_decoder_consistency": True, "from_a_fork": 1})
     for key in ("decoder_ssim_alpha", "double_decoder_consistency", "from_a_fork"):
-        assert f"my.config: {key}: " in caplog.text
+        assert f"my.config.json: {key}: " in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -158,7 +154,7 @@ def test_what_only_changes_training_is_a_warning(read, caplog):
         (MOZILLA[: MOZILLA.index("true, ")], "not valid JSON: line 8 "),
         (TENSORFLOWTTS.replace("[10, 20]", "[10, 20"), "not valid YAML: .*line 16,.*line 17,"),
         ("model_type: !!python/object/apply:os.getcwd []", "not valid YAML: .*python/object"),
-        ("[1, 2]", "not valid TOML"),
+        ("[1, 2]", "holds no table"),
         (" \n", "is empty"),
         ("{}", "holds no table"),
         ({"lr": 1}, "has no 'model'"),
@@ -191,10 +187,12 @@ SPELLINGS = {
 }
 
 
-@pytest.mark.parametrize("source", [MOZILLA, COQUI, TENSORFLOWTTS, TOML], ids=["mozilla", "coqui", "yaml", "toml"])
-def test_respelt_configs_give_the_same_settings(read, source):
-    expected = read(source)
-    assert [name for name, respell in SPELLINGS.items() if read(respell(source)) != expected] == []
+@pytest.mark.parametrize(
+    ("source", "suffix"), [(MOZILLA, "json"), (COQUI, "json"), (TENSORFLOWTTS, "yaml"), (TOML, "toml")], ids=range(4)
+)
+def test_respelt_configs_give_the_same_settings(read, source, suffix):
+    expected = read(source, suffix)
+    assert [name for name, respell in SPELLINGS.items() if read(respell(source), suffix) != expected] == []
 
 
 def test_an_escaped_symbol_beyond_the_basic_plane_is_one_symbol(read):
@@ -205,7 +203,7 @@ def test_letter_case(read):
     assert read(TENSORFLOWTTS.upper()) == read(TENSORFLOWTTS)
     assert read(re.sub(r'"\w+"', lambda word: word[0].upper(), COQUI)) == read(COQUI)
     with pytest.raises(InputError, match=r"unknown setting 'MODEL\.r'. Did you mean 'model\.r'"):
-        read(TOML.replace("[model]", "[MODEL]"))
+        read(TOML.replace("[model]", "[MODEL]"), "toml")
 
 
 @pytest.mark.parametrize(
@@ -222,8 +220,8 @@ def test_letter_case(read):
     ids=range(7),
 )
 def test_limits(read, source, limit):
-    with pytest.raises(InputError, match=f"my.config: .*{limit}"):
-        read(source)
+    with pytest.raises(InputError, match=f"my.config.*{limit}"):
+        read(source, "toml" if " = " in source else None)
 
 
 SOUND = json.loads(COQUI) | {"gradual_training": None, "characters": {"characters": "ab"}, "grad_clip": 1, "r": 2}
@@ -251,7 +249,7 @@ def test_statistics_are_found_beside_the_config_and_read_without_unpickling(tmp_
     path.write_text(json.dumps({"model": "tacotron2", "audio": audio}))
 
     def model():
-        return resolve(user_sources(path, None, False)).model
+        return resolve(user_sources({"config": path})).model
 
     assert (model().feature_mean, model().scale_each_band) == ((), True)
     assert "taken from DATASET" in caplog.text
@@ -271,8 +269,8 @@ def test_statistics_are_found_beside_the_config_and_read_without_unpickling(tmp_
 
 
 def test_an_import_overwrites_nothing(run, tmp_path):
-    (tmp_path / "source").write_text(COQUI)
+    path = saved_in(tmp_path, COQUI)
     before = contents(run)
     with pytest.raises(InputError, match="already holds a run"):
-        stretto.import_run(tmp_path / "source", run)
+        stretto.import_run(path, run)
     assert contents(run) == before

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from stretto.data.clips import Example, Finding
+from stretto.data.clips import Corpus, Example, Finding, Kind
 from stretto.data.settings import DataSettings
-from stretto.display import counted, printable
+from stretto.display import counted, listing, printable
+from stretto.errors import InputError
 
 # People say about 15 characters a second in alphabetic scripts, and about 4 in Chinese.
 _MAX_CHARACTERS_PER_SECOND = 50.0
@@ -20,6 +21,7 @@ _ODD_PACE = 2.0
 _CLIPS_FOR_A_PACE = 5
 _LONG_SECONDS = 30.0
 _UNSPLIT_SECONDS = 60.0
+_NAMES_IN_A_REFUSAL = 30
 _CLIPPED_SHARE = 0.001
 _QUIET_PEAK = 0.01
 # The replacement character, and what UTF-8 looks like after it was read as Windows-1252.
@@ -28,20 +30,15 @@ _GARBLED = re.compile("\ufffd|Ã[\x80-\xbf]|â€|Ð[\xb0-\xbf]")
 Facts = Mapping[str, Any]
 
 
-def filtered(example: Example, settings: DataSettings, has_text: bool) -> str | None:
-    seconds, characters = example.seconds, len(example.text)
-    if seconds < settings.min_seconds:
-        return f"{seconds:.2f} s is shorter than data.min_seconds"
-    if 0 < settings.max_seconds < seconds:
-        return f"{seconds:.2f} s is longer than data.max_seconds"
-    if has_text and characters < settings.min_characters:
-        return f"{characters} characters are fewer than data.min_characters"
-    if has_text and 0 < settings.max_characters < characters:
-        return f"{characters} characters are more than data.max_characters"
-    return None
+def _filtered(example: Example, settings: DataSettings, has_text: bool) -> str:
+    for unit, size in {"seconds": example.seconds, "characters": len(example.text)}.items():
+        low, high = getattr(settings, f"min_{unit}"), getattr(settings, f"max_{unit}") or math.inf
+        if not low <= size <= high and (has_text or unit == "seconds"):
+            return f"it has {round(size, 2):g} {unit}, {'under data.min' if size < low else 'over data.max'}_{unit}"
+    return ""
 
 
-def mismatch(example: Example, frames_needed: int) -> str | None:
+def _mismatch(example: Example, frames_needed: int) -> str:
     characters, seconds = len(example.text), example.seconds
     if not any(map(str.isalnum, example.spelling)):
         return "its transcript has nothing to pronounce"
@@ -50,7 +47,26 @@ def mismatch(example: Example, frames_needed: int) -> str | None:
         return f"a transcript of {characters} characters cannot match {seconds:.1f} s of audio"
     if example.frames < frames_needed:
         return f"its text needs {frames_needed} frames and it has {example.frames}; a lower audio.hop_length gives more"
-    return None
+    return ""
+
+
+def unusable(example: Example, settings: DataSettings, frames_needed: int | None, misread: str) -> Finding | None:
+    """`frames_needed` is None for a model that reads no text."""
+    if reason := _filtered(example, settings, frames_needed is not None):
+        return Finding(example.id, reason, "filter")
+    if misread:
+        return Finding(example.id, misread, "transcript")
+    reason = "" if frames_needed is None else _mismatch(example, frames_needed)
+    return Finding(example.id, reason, "words") if reason else None
+
+
+def require_enough(corpus: Corpus, kept: int) -> None:
+    """Clips that the user's own filters skip, or that only repeat another, are not lost."""
+    total, lost = kept + len(corpus.skipped), sum(finding.kind not in ("filter", "copy") for finding in corpus.skipped)
+    if not kept or 2 * lost > total:
+        remedy = "Mend these or remove their lines" if lost else "Loosen the filters"
+        names = listing(list(map(str, corpus.skipped)), _NAMES_IN_A_REFUSAL)
+        raise InputError(f"{corpus.metadata}: only {kept:,} of {total:,} clips are usable. {remedy}:{names}")
 
 
 def unsplit(examples: Sequence[Example], settings: DataSettings, has_text: bool) -> str:
@@ -64,19 +80,19 @@ def unsplit(examples: Sequence[Example], settings: DataSettings, has_text: bool)
     )
 
 
-def _doubts(example: Example, facts: Facts, pace: float) -> Iterator[str]:
+def _doubts(example: Example, facts: Facts, pace: float) -> Iterator[tuple[Kind, str]]:
     if facts["clipped"] >= _CLIPPED_SHARE:
-        yield f"clipped: {facts['clipped']:.1%} of its samples are at full scale"
+        yield "clipped", f"clipped: {facts['clipped']:.1%} of its samples are at full scale"
     if facts["peak"] < _QUIET_PEAK:
-        yield f"very quiet: its peak is {20 * math.log10(facts['peak']):.0f} dB"
+        yield "quiet", f"very quiet: its peak is {20 * math.log10(facts['peak']):.0f} dB"
     if example.seconds > _LONG_SECONDS:
-        yield f"long: {example.seconds:.0f} s costs much memory; cut it with 'stretto split', or set data.max_seconds"
+        yield "long", f"{example.seconds:.0f} s cost much memory; cut it with 'stretto split', or set data.max_seconds"
     if pace:
         expected = len(example.spelling) / pace
         if not 1 / _ODD_PACE < expected / example.seconds < _ODD_PACE and abs(expected - example.seconds) > 1:
-            yield f"its text may not match: {expected:.1f} s of words in {example.seconds:.1f} s"
+            yield "words", f"its text may not match: {expected:.1f} s of words in {example.seconds:.1f} s"
     if example.spelling and not example.text.isascii() and (garbled := _GARBLED.search(example.text)):
-        yield f"its transcript has '{garbled[0]}', the trace of a wrong encoding"
+        yield "transcript", f"its transcript has '{garbled[0]}', the trace of a wrong encoding"
 
 
 def doubts(examples: Sequence[Example], facts: Sequence[Facts]) -> list[Finding]:
@@ -85,10 +101,10 @@ def doubts(examples: Sequence[Example], facts: Sequence[Facts]) -> list[Finding]
     pace = statistics.median(paces) if len(paces) >= _CLIPS_FOR_A_PACE else 0.0
     found, first_with = [], dict[str, Example]()
     for example, fact in zip(examples, facts, strict=True):
-        found += [Finding(example.id, reason) for reason in _doubts(example, fact, pace)]
+        found += [Finding(example.id, reason, kind) for kind, reason in _doubts(example, fact, pace)]
         if (twin := first_with.setdefault(example.key, example)) is not example:
             under = ", under another transcript" if twin.spelling != example.spelling else ""
-            found.append(Finding(example.id, f"its audio is a copy of {twin.id}'s{under}"))
+            found.append(Finding(example.id, f"its audio is a copy of {twin.id}'s{under}", "copy"))
     return found
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from stretto.audio.parts import Span, source_of
 from stretto.data import limits
@@ -9,6 +10,8 @@ from stretto.errors import InputError
 
 SPLIT_RECORD = "split.json"  # beside the list that `split` wrote
 SPLIT_IT = "cut a long recording into clips with 'stretto split'"
+
+Kind = Literal["list", "audio", "transcript", "words", "filter", "copy", "long", "clipped", "quiet"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,23 +27,14 @@ class Clip:
         return source_of(self.path, self.part)
 
 
-@dataclass(frozen=True, slots=True)
-class Example:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Example(Clip):
     """A clip whose features are cached."""
 
-    id: str
-    path: Path
-    text: str  # as read
     spelling: str  # normalised characters, or phonemes; "" if the model needs no text
     key: str  # in the cache
     frames: int
     seconds: float
-    speaker: str = ""
-    part: Span | None = None
-
-    @property
-    def source(self) -> str:
-        return source_of(self.path, self.part)
 
 
 @dataclass(frozen=True)
@@ -48,7 +42,12 @@ class Finding:
     """Why a clip is skipped, or doubtful."""
 
     id: str
-    reason: str
+    reason: str  # for people; programs go by the kind
+    kind: Kind = "words"
+    speaker: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.id}: {self.reason}"
 
 
 @dataclass
@@ -58,8 +57,7 @@ class Corpus:
     skipped: list[Finding] = field(default_factory=list)
     doubtful: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # how it was read
-    repeats: int = 0  # of the skipped, those that only repeat a clip that is kept
-    lists_speakers: bool = False  # in a column, and not by folders
+    lists_speakers: bool = False  # in a column or as datasets of their own, and not by mere folders
     language: str = ""  # if the dataset records it
 
 

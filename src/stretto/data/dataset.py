@@ -3,32 +3,32 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
 from stretto.audio.settings import AudioSettings
 from stretto.data import checks, transcripts
-from stretto.data.cache.extraction import extract_features
+from stretto.data.cache.extraction import Features, extract_features
 from stretto.data.cache.locations import dataset_folder, digest
-from stretto.data.cache.spelling import Spelt, spell
+from stretto.data.cache.spelling import Spelt
 from stretto.data.cache.store import ArrayStore
 from stretto.data.cache.tracks import cached_tracks
 from stretto.data.clips import Corpus, Example, Finding
 from stretto.data.readers.corpus import read_corpus
-from stretto.data.settings import ALL_SPEAKERS, DataSettings
+from stretto.data.settings import DataSettings
 from stretto.display import counted, listing, printable
 from stretto.errors import InputError
 from stretto.events import Log
-from stretto.text.languages import with_language
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import token_count
 
-__all__ = ["Dataset", "Example", "Needs", "check_dataset", "log_summary"]
+__all__ = ["Dataset", "Example", "Needs", "check_dataset", "log_summary", "read_clips"]
+
+read_clips = read_corpus
 
 log = Log(__name__)
 
-_NAMES_IN_A_REFUSAL = 30
 _LONG_SECONDS, _OUTLIER_RATIO = 30.0, 3.0
 
 
@@ -69,9 +69,9 @@ class Dataset:
         groups = defaultdict[str, list[int]](list)
         for place, example in enumerate(ranked):
             groups[example.speaker if self.speakers else ""].append(place)
-        turns: list[tuple[int, str, int]] = []
+        turns, fraction = list[tuple[int, str, int]](), settings.validation_fraction
         for name, places in groups.items():
-            count = _held_out_of(len(places), settings.validation_fraction)
+            count = min(max(round(len(places) * fraction), fraction > 0), len(places) - 1)
             chosen = [place for place in places if ranked[place].seconds <= longest][:count]
             turns += [(turn, name, place) for turn, place in enumerate(chosen)]
         turns.sort()  # the speakers take turns, so that each has a clip before any has two
@@ -83,45 +83,35 @@ class Dataset:
         return digest("\n".join(sorted(lines)).encode())
 
 
-def _held_out_of(clips: int, fraction: float) -> int:
-    return min(max(round(clips * fraction), fraction > 0), clips - 1)
-
-
-def _lines(findings: Sequence[Finding]) -> list[str]:
-    return [f"{finding.id}: {finding.reason}" for finding in findings]
-
-
-def _require_enough(dataset: Dataset, deliberate: int) -> None:
-    """Clips that the user's own filters skip, or that only repeat another, are not lost."""
-    kept, lost = len(dataset.examples), len(dataset.skipped) - deliberate
-    if not kept or lost > kept + deliberate:
-        remedy = "Mend these or remove their lines" if lost else "Loosen the filters"
-        raise InputError(
-            f"{dataset.metadata}: only {kept:,} of {kept + len(dataset.skipped):,} clips are usable. {remedy}:"
-            + listing(_lines(dataset.skipped), _NAMES_IN_A_REFUSAL)
-        )
-
-
-def read_clips(source: Path, data: DataSettings, needs_text: bool) -> Corpus:
-    """Where speakers are kept apart, a dataset that names nobody is one speaker's, who gets the name of its folder."""
-    everyone = {"speaker": ALL_SPEAKERS} if data.speakers and not data.speaker else {}
-    corpus = read_corpus(source, data.model_copy(update=everyone), needs_text=needs_text)
-    if not data.speakers:
-        return corpus
-    if not any(clip.speaker for clip in corpus.clips):
-        name = printable((source if source.is_dir() else source.parent).resolve().name)
-        corpus.clips = [replace(clip, speaker=name) for clip in corpus.clips]
-    corpus.skipped += [Finding(clip.id, "it has no speaker's name") for clip in corpus.clips if not clip.speaker]
-    corpus.clips = [clip for clip in corpus.clips if clip.speaker]
-    return corpus
-
-
 def _speakers_note(examples: Sequence[Example]) -> str:
     seconds = Counter[str]()
     for example in examples:
         seconds[example.speaker] += round(example.seconds)
     lines = [f"{name!r} ({total / 60:.1f} minutes)" for name, total in seconds.most_common()]
     return f"{counted(len(lines), 'speaker')}:{listing(lines)}"
+
+
+def _examples(
+    corpus: Corpus, spelt: Spelt, features: Features, rate: int, data: DataSettings, needed: Callable[[str], int | None]
+) -> list[Example]:
+    """The usable clips. The others join the corpus's skipped ones."""
+    examples = []
+    for clip, spelling, misfit in zip(corpus.clips, spelt.symbols, spelt.misfits, strict=True):
+        if (key := features.keys.get(clip.source)) is None:
+            corpus.skipped.append(Finding(clip.id, features.failures[clip.source], "audio"))
+            continue
+        sizes = {"frames": features.mels.rows(key), "seconds": features.mels.facts(key)["samples"] / rate}
+        example = Example(clip.id, clip.text, clip.path, clip.speaker, clip.part, spelling=spelling, key=key, **sizes)
+        misread = f"its text {misfit}" if misfit and misfit.misread else ""
+        if misread and spelt.settings.reading != "v2":  # an older or imported voice keeps its clips
+            corpus.doubtful.append(Finding(clip.id, misread, "transcript"))
+            misread = ""
+        if finding := checks.unusable(example, data, needed(spelling), misread):
+            corpus.skipped.append(finding)
+        else:
+            examples.append(example)
+    checks.require_enough(corpus, len(examples))
+    return examples
 
 
 def check_dataset(
@@ -133,57 +123,31 @@ def check_dataset(
     frames_needed: Callable[[int], int],
 ) -> Dataset:
     """`frames_needed` gives the shortest clip that the model can align a number of tokens to."""
-    corpus = read_clips(source, data, needs.text)
-    folder = dataset_folder(corpus.metadata)
-    texts, paths = [clip.text for clip in corpus.clips], [clip.source for clip in corpus.clips]
-    spelt, unfit = Spelt(text, [""] * len(texts), [None] * len(texts), Counter()), ""
-    if needs.text:
-        spelt = spell(texts, folder, with_language(text, texts))
-        unfit = transcripts.refusal(corpus.clips, spelt)
-    if unfit and text.reading != "v1":  # only with that reading can a run have started before the check
-        raise InputError(f"{corpus.metadata}: {unfit}")
-    features = extract_features(folder, paths, audio, needs.waveforms)
-    dataset = Dataset(corpus.metadata, [], corpus.skipped, audio, features.mels, features.waveforms)
-    dataset = replace(dataset, language=spelt.settings.language, unfit=unfit)
-    facts, deliberate = [], corpus.repeats
-    for clip, path, spelling, misfit in zip(corpus.clips, paths, spelt.symbols, spelt.misfits, strict=True):
-        if path in features.failures:
-            dataset.skipped.append(Finding(clip.id, features.failures[path]))
-            continue
-        key = features.keys[path]
-        fact = features.mels.facts(key)
-        seconds = fact["samples"] / audio.sample_rate
-        frames = features.mels.rows(key)
-        example = Example(clip.id, clip.path, clip.text, spelling, key, frames, seconds, clip.speaker, clip.part)
-        reason = checks.filtered(example, data, needs.text)
-        deliberate += bool(reason)
-        if misfit and misfit.misread and not reason:
-            if text.reading == "v2":
-                reason = f"its text {misfit}"
-            else:  # an older voice keeps its clips, and an imported one its toolkit's
-                dataset.doubtful.append(Finding(clip.id, f"its text {misfit}"))
-        if needs.text and not reason:
-            reason = checks.mismatch(example, frames_needed(token_count(spelling, text)))
-        if reason:
-            dataset.skipped.append(Finding(clip.id, reason))
-        else:
-            dataset.examples.append(example)
-            facts.append(fact)
-    _require_enough(dataset, deliberate)
-    dataset = replace(dataset, unfit=unfit or checks.unsplit(dataset.examples, data, needs.text))
-    if data.speakers:
-        dataset = replace(dataset, speakers=tuple(sorted({example.speaker for example in dataset.examples})))
-        dataset.notes.append(_speakers_note(dataset.examples))
 
-    kept = {example.id for example in dataset.examples}
-    dataset.doubtful.extend(finding for finding in corpus.doubtful if finding.id in kept)
-    dataset.doubtful.extend(checks.doubts(dataset.examples, facts))
-    dataset.notes.extend(corpus.notes + checks.audio_notes(facts, audio.sample_rate))
-    dataset.notes.extend(transcripts.text_notes(corpus.clips, spelt, text) if needs.text else [])
-    if needs.tracks and features.waveforms is not None:
-        keys = dict.fromkeys(example.key for example in dataset.examples)
-        return replace(dataset, tracks=cached_tracks(folder, keys, features.waveforms, audio))
-    return dataset
+    def needed(spelling: str) -> int | None:
+        return frames_needed(token_count(spelling, text)) if needs.text else None
+
+    corpus = read_corpus(source, data, needs_text=needs.text)
+    folder = dataset_folder(corpus.metadata)
+    spelt, unfit = transcripts.read(corpus, folder, text, needs.text)
+    features = extract_features(folder, [clip.source for clip in corpus.clips], audio, needs.waveforms)
+    examples = _examples(corpus, spelt, features, audio.sample_rate, data, needed)
+    facts, kept = [features.mels.facts(example.key) for example in examples], {example.id for example in examples}
+    keys = dict.fromkeys(example.key for example in examples)
+    return Dataset(
+        corpus.metadata,
+        examples,
+        corpus.skipped,
+        audio,
+        features.mels,
+        features.waveforms,
+        doubtful=[finding for finding in corpus.doubtful if finding.id in kept] + checks.doubts(examples, facts),
+        notes=[_speakers_note(examples)] * data.speakers + corpus.notes + checks.audio_notes(facts, audio.sample_rate),
+        tracks=cached_tracks(folder, keys, features.waveforms, audio) if needs.tracks and features.waveforms else None,
+        language=spelt.settings.language,
+        unfit=unfit or checks.unsplit(examples, data, needs.text),
+        speakers=tuple(sorted({example.speaker for example in examples})) if data.speakers else (),
+    )
 
 
 def log_summary(dataset: Dataset) -> None:
@@ -191,10 +155,8 @@ def log_summary(dataset: Dataset) -> None:
     log.info("%s: %s, %.1f minutes.", printable(str(dataset.metadata)), counted(len(dataset.examples), "clip"), minutes)
     for note in dataset.notes:
         log.info("%s", note)
-    if dataset.skipped:
-        skipped = _lines(dataset.skipped)
+    if skipped := list(map(str, dataset.skipped)):
         log.warning("Skipped %s ('stretto prepare' lists all):%s", counted(len(skipped), "clip"), listing(skipped))
-    if dataset.doubtful:
-        # A long clip may exhaust the memory, so its name must not be among those left off.
-        doubtful = _lines(sorted(dataset.doubtful, key=lambda finding: not finding.reason.startswith("long")))
-        log.warning("Kept, but doubtful ('stretto prepare' lists all):%s", listing(doubtful))
+    # A long clip may exhaust the memory, so its name must not be among those left off.
+    if doubtful := sorted(dataset.doubtful, key=lambda finding: finding.kind != "long"):
+        log.warning("Kept, but doubtful ('stretto prepare' lists all):%s", listing(list(map(str, doubtful))))

@@ -2,9 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
+
+import torch
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,3 +21,14 @@ def prefetch(pool: Executor, work: Callable[[Item], Result], items: Iterable[Ite
         result = pending.popleft().result()
         pending.extend(pool.submit(work, item) for item in islice(remaining, 1))
         yield result
+
+
+@contextmanager
+def one_thread_each(workers: int) -> Iterator[Executor]:
+    """Workers whose results round alike however many there are."""
+    threads = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(threads)

@@ -3,14 +3,23 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import regex
 
-from stretto.data.cache.spelling import Spelt
-from stretto.data.clips import Clip
+from stretto.data.cache.spelling import Spelt, spell
+from stretto.data.clips import Clip, Corpus
 from stretto.display import counted, excerpt, listing, printable
+from stretto.errors import InputError
 from stretto.text.fit import Misfit, why_digits_stay
-from stretto.text.languages import UNDETERMINED, contradicts, guess_language, is_mostly_latin, language_of
+from stretto.text.languages import (
+    UNDETERMINED,
+    contradicts,
+    guess_language,
+    is_mostly_latin,
+    language_of,
+    with_language,
+)
 from stretto.text.settings import TextSettings
 
 # With more of its transcripts misread, the settings are wrong for the dataset, and skipping those would hide it.
@@ -94,7 +103,7 @@ def _character_notes(texts: Sequence[str], spelt: Spelt, given: TextSettings) ->
         yield f"The digits of {counted(sum(digits), 'transcript')} stay as they are, since {why}."
 
 
-def text_notes(clips: Sequence[Clip], spelt: Spelt, given: TextSettings) -> list[str]:
+def _notes(clips: Sequence[Clip], spelt: Spelt, given: TextSettings) -> list[str]:
     """`given` is the settings before they took the transcripts' language."""
     texts, notes = [clip.text for clip in clips], _misfit_notes(clips, spelt.misfits)
     if not given.phonemes:
@@ -114,3 +123,15 @@ def text_notes(clips: Sequence[Clip], spelt: Spelt, given: TextSettings) -> list
     if rare and alphabet.total() >= _CHARACTERS_FOR_RARITY:
         notes.append(f"Of {len(alphabet)} symbols, these are too rare to learn: {_counts(rare)}.")
     return notes
+
+
+def read(corpus: Corpus, folder: Path, given: TextSettings, needed: bool) -> tuple[Spelt, str]:
+    """The transcripts in symbols, and why no new voice should be trained on them, or "". The corpus gains notes."""
+    texts = [clip.text for clip in corpus.clips]
+    if not needed:
+        return Spelt(given, [""] * len(texts), [None] * len(texts), Counter()), ""
+    spelt = spell(texts, folder, with_language(given, texts))
+    if (unfit := refusal(corpus.clips, spelt)) and given.reading != "v1":  # only such a run predates the check
+        raise InputError(f"{corpus.metadata}: {unfit}")
+    corpus.notes += _notes(corpus.clips, spelt, given)
+    return spelt, unfit

@@ -195,7 +195,7 @@ def case(tmp_path_factory):
         folder = root / name
         checkpoint = folder / "checkpoint.pth" if name in MODELS else None
         report = stretto.import_run(folder / "config.json", folder / "run", checkpoint=checkpoint)
-        config = resolve(user_sources(folder / "run/config.toml", None, False))
+        config = resolve(user_sources({"config": folder / "run/config.toml"}))
         expected = torch.load(folder / "expected.pt")
         return SimpleNamespace(folder=folder, run=folder / "run", report=report, config=config, expected=expected)
 
@@ -236,7 +236,7 @@ def test_every_cleaner_gives_the_same_ids_in_every_language(case, tmp_path):
     expected = json.loads((case("german").folder.parent / "readings.json").read_text())
     for name, config in READINGS.items():
         (tmp_path / "config.json").write_text(json.dumps(config))
-        settings = resolve(user_sources(tmp_path / "config.json", None, False)).text
+        settings = resolve(user_sources({"config": tmp_path / "config.json"})).text
         symbols = list(SymbolTable(settings).ids)
         for ours, theirs in zip(token_ids(HARD_TEXTS, settings), expected[name], strict=True):
             assert "".join(symbols[i] for i in ours) == "".join(symbols[i] for i in theirs), name
@@ -345,7 +345,7 @@ def training_batch(found, recipe):
 def test_the_losses_and_every_gradient(case, tmp_path, name, settings):
     found = case(name)
     expected, given = found.expected["training"], Source("test", settings | no_dropout(found.config.family))
-    recipe = resolve([*user_sources(found.run / "config.toml", None, False), given]).build_recipe()
+    recipe = resolve([*user_sources({"config": found.run / "config.toml"}), given]).build_recipe()
     for part_name, part in recipe.parts.items():
         RunFolder(found.run).checkpoints.latest().load_weights(part_name, part.module)
     if name == "mb-melgan":

@@ -1,7 +1,6 @@
 """Computing the features that the cache lacks."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -12,15 +11,14 @@ import torch
 from numpy.typing import NDArray
 
 from stretto.audio.features import log_mel
-from stretto.audio.parts import read_source, split_source
+from stretto.audio.parts import MAX_FILE_BYTES, read_source, split_source
 from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import UnusableAudioError, load_recording
-from stretto.data import limits
 from stretto.data.cache.hashes import ContentHashes, stamp
 from stretto.data.cache.journal import sole_writer
 from stretto.data.cache.locations import digest
 from stretto.data.cache.store import ArrayStore
-from stretto.data.prefetch import prefetch
+from stretto.data.prefetch import one_thread_each, prefetch
 from stretto.errors import InputError
 from stretto.events import Log, counting
 
@@ -29,6 +27,8 @@ log = Log(__name__)
 # Where files are large, fewer are decoded at once.
 _BYTES_AT_ONCE = 64_000_000
 
+_Stamps = dict[str, tuple[str, int]]  # by path
+
 
 class Features(NamedTuple):
     mels: ArrayStore
@@ -36,8 +36,12 @@ class Features(NamedTuple):
     keys: dict[str, str]  # by path
     failures: dict[str, str]
 
+    @property
+    def stores(self) -> list[ArrayStore]:
+        return [self.mels, self.waveforms] if self.waveforms else [self.mels]
+
     def has(self, key: str) -> bool:
-        return bool(key) and key in self.mels and (self.waveforms is None or key in self.waveforms)
+        return bool(key) and all(key in store for store in self.stores)
 
 
 class _Computed(NamedTuple):
@@ -81,7 +85,7 @@ def _open(folder: Path, settings: AudioSettings, keep_waveforms: bool) -> Featur
     return Features(store("mels", settings.model_dump_json(), settings.mel_bands), waveforms, {}, {})
 
 
-def _find_cached(stamps: dict[str, tuple[str, int]], hashes: ContentHashes, features: Features) -> list[str]:
+def _find_cached(stamps: _Stamps, hashes: ContentHashes, features: Features) -> list[str]:
     """Note the keys of the clips that are cached, and return the others."""
     missing = []
     for path, (now, _) in stamps.items():
@@ -92,45 +96,29 @@ def _find_cached(stamps: dict[str, tuple[str, int]], hashes: ContentHashes, feat
     return missing
 
 
-def _fill(
-    stamps: dict[str, tuple[str, int]],
-    hashes: ContentHashes,
-    features: Features,
-    settings: AudioSettings,
-) -> None:
-    # Decoding, resampling and the transform all release the GIL. Each worker computes on one thread.
-    threads = torch.get_num_threads()
-    largest = max((size for _, size in stamps.values() if size <= limits.AUDIO_BYTES), default=0)
-    workers = max(min(threads, _BYTES_AT_ONCE // max(largest, 1)), 1)
-    try:
-        with (
-            features.mels,
-            features.waveforms or nullcontext(),
-            ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool,
-        ):
-            results = prefetch(pool, lambda path: _compute(path, settings, features), stamps, 4 * workers)
-            for path, result in counting("preparing clip", zip(stamps, results, strict=True), len(stamps)):
-                if isinstance(result, str):
-                    features.failures[path] = result
-                else:
-                    for store, array in zip((features.mels, features.waveforms), result.arrays, strict=False):
-                        if store is not None:
-                            store.add(result.key, array, result.facts)
-                    features.keys[path] = result.key
-                    hashes.put(path, stamps[path][0], result.key)
-    finally:
-        torch.set_num_threads(threads)
+def _fill(stamps: _Stamps, hashes: ContentHashes, features: Features, settings: AudioSettings) -> None:
+    # Decoding, resampling and the transform all release the GIL.
+    largest = max((size for _, size in stamps.values() if size <= MAX_FILE_BYTES), default=0)
+    workers = max(min(torch.get_num_threads(), _BYTES_AT_ONCE // max(largest, 1)), 1)
+    with features.mels, features.waveforms or nullcontext(), one_thread_each(workers) as pool:
+        results = prefetch(pool, lambda path: _compute(path, settings, features), stamps, 4 * workers)
+        for path, result in counting("preparing clip", zip(stamps, results, strict=True), len(stamps)):
+            if isinstance(result, str):
+                features.failures[path] = result
+                continue
+            for store, array in zip(features.stores, result.arrays, strict=False):
+                store.add(result.key, array, result.facts)
+            features.keys[path] = result.key
+            hashes.put(path, stamps[path][0], result.key)
 
 
-def _prepare(
-    folder: Path, stamps: dict[str, tuple[str, int]], settings: AudioSettings, keep_waveforms: bool
-) -> Features:
+def _prepare(folder: Path, stamps: _Stamps, settings: AudioSettings, keep_waveforms: bool) -> Features:
     with sole_writer(folder):
         hashes, features = ContentHashes(folder), _open(folder, settings, keep_waveforms)
         if missing := _find_cached(stamps, hashes, features):
             _fill({path: stamps[path] for path in missing}, hashes, features, settings)
             wanted = hashes.save(stamps)
-            for store in filter(None, (features.mels, features.waveforms)):
+            for store in features.stores:
                 try:
                     store.compact(wanted)
                 except InputError as error:
@@ -159,9 +147,8 @@ def _rebuilding(features: Features, settings: AudioSettings) -> Features:
             raise InputError(f"{paths[key]}: has changed or gone, and its cached copy is damaged. Repeat the command.")
         return result.arrays[kind]
 
-    for kind, store in enumerate((features.mels, features.waveforms)):
-        if store is not None:
-            store.rebuild = partial(rebuild, kind)
+    for kind, store in enumerate(features.stores):
+        store.rebuild = partial(rebuild, kind)
     return features
 
 

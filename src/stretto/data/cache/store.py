@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from stretto.data.cache.journal import append_journal, read_journal, sole_writer, write_journal
+from stretto.data.prefetch import one_thread_each
 from stretto.errors import InputError
 from stretto.events import Log
 from stretto.files import replacing, writing
@@ -130,12 +130,8 @@ class ArrayStore:
             if self.rebuild is None:
                 raise InputError(f"{snapshot.file}: is damaged. Repeat the command, which prepares it again.")
             self._warn(snapshot)
-            threads = torch.get_num_threads()
-            torch.set_num_threads(1)  # as when it was first computed, so that it rounds alike
-            try:
-                snapshot.mend(key, self.rebuild(key))
-            finally:
-                torch.set_num_threads(threads)
+            with one_thread_each(1) as pool:  # as when it was first computed
+                snapshot.mend(key, pool.submit(self.rebuild, key).result())
         return snapshot.checked[key]
 
     def _warn(self, snapshot: _Snapshot) -> None:

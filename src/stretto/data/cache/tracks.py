@@ -1,7 +1,6 @@
 """Analysing the cached waveforms whose tracks the cache lacks."""
 
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -11,7 +10,7 @@ from stretto.audio.settings import AudioSettings
 from stretto.audio.tracks import CHANNELS, analyse, subframes
 from stretto.data.cache.locations import digest
 from stretto.data.cache.store import ArrayStore
-from stretto.data.prefetch import prefetch
+from stretto.data.prefetch import one_thread_each, prefetch
 from stretto.events import counting
 
 # Raise this when a change alters the analysis.
@@ -30,15 +29,9 @@ def cached_tracks(folder: Path, keys: Collection[str], waveforms: ArrayStore, au
     if all(key in store for key in keys):
         return store
     threads = torch.get_num_threads()
-    try:
-        with (
-            store,  # one process at a time, so the others find the work done
-            ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool,
-        ):
-            missing = [key for key in keys if key not in store]
-            analysed = zip(missing, prefetch(pool, tracks_of, missing, 2 * threads), strict=True)
-            for key, tracks in counting("finding the pitch of clip", analysed, len(missing)):
-                store.add(key, tracks.numpy(), {})
-    finally:
-        torch.set_num_threads(threads)
+    with store, one_thread_each(threads) as pool:  # one process at a time, so the others find the work done
+        missing = [key for key in keys if key not in store]
+        analysed = zip(missing, prefetch(pool, tracks_of, missing, 2 * threads), strict=True)
+        for key, tracks in counting("finding the pitch of clip", analysed, len(missing)):
+            store.add(key, tracks.numpy(), {})
     return store

@@ -12,8 +12,8 @@ from stretto.data.readers.kaldi import is_kaldi
 from stretto.data.readers.listed import Listing, NoAudioNamedError, open_listing, read_listed
 from stretto.data.readers.locate import AudioFinder, Folder, Tree, fold, without_suffix
 from stretto.data.readers.sidecars import Recording, pair_up, read_sidecars, transcript_stem
-from stretto.data.readers.speakers import choose_speaker, others_note, speaker_named
-from stretto.data.settings import ALL_SPEAKERS, DataSettings
+from stretto.data.readers.speakers import choose_speakers, speaker_named
+from stretto.data.settings import DataSettings
 from stretto.display import counted, listing, printable
 from stretto.errors import InputError
 
@@ -126,25 +126,15 @@ class _Reader:
 
     def _read_members(self, members: Sequence[str]) -> Corpus:
         """Each is one speaker's, by its name, unless its list names several."""
-        corpus, everyone = Corpus(self._dataset), self._settings.model_copy(update={"speaker": ALL_SPEAKERS})
-        parts = {}
+        corpus = Corpus(self._dataset, lists_speakers=True)
         for name in members:
-            part = _Reader(self._dataset / name, everyone, True, self._tree).read_folder()
+            part = _Reader(self._dataset / name, self._settings, True, self._tree).read_folder()
             has_several = len({clip.speaker for clip in part.clips}) > 1 and (part.lists_speakers or len(members) == 1)
-            if (speaker := speaker_named(name)) and not has_several:
-                part.clips = [replace(clip, speaker=speaker) for clip in part.clips]
-            parts[name] = part
-        speakers = Counter(clip.speaker for part in parts.values() for clip in part.clips if clip.speaker)
-        chosen = choose_speaker(self._dataset, speakers, self._settings.speaker, must_choose=True)
-        for name, part in parts.items():
-            if (clips := [clip for clip in part.clips if not chosen or clip.speaker == chosen]) or not chosen:
-                corpus.clips += [replace(clip, id=f"{name}/{clip.id}") for clip in clips]
-                corpus.skipped += [replace(finding, id=f"{name}/{finding.id}") for finding in part.skipped]
-                corpus.doubtful += [replace(finding, id=f"{name}/{finding.id}") for finding in part.doubtful]
-                corpus.notes += [note for note in part.notes if note not in corpus.notes]
-                corpus.repeats += part.repeats
-        if others := sum(len(part.clips) for part in parts.values()) - len(corpus.clips):
-            corpus.notes.append(others_note(others))
+            speaker = "" if has_several else speaker_named(name)
+            for kind in ("clips", "skipped", "doubtful"):
+                found = [replace(e, id=f"{name}/{e.id}", speaker=speaker or e.speaker) for e in getattr(part, kind)]
+                getattr(corpus, kind).extend(found)
+            corpus.notes += [note for note in part.notes if note not in corpus.notes]
         require_few_clips(self._dataset, len(corpus.clips))
         return corpus
 
@@ -158,12 +148,12 @@ class _Reader:
         transcribed = sum(bool(recording.transcripts) for recording in recordings)
         lists, faults = self._lists(folders)
         undecided = len(lists) > 1 and 2 * transcribed <= len(recordings)
-        if (undecided or settings.speaker) and (members := self._members(lists, recordings)):
+        if (undecided or settings.speaker or settings.speakers) and (members := self._members(lists, recordings)):
             return self._read_members(members)
         if len(lists) == 1 and 2 * transcribed <= len(recordings):
             return read_listed(lists[0], settings, needs_text)
         if recordings and (2 * transcribed > len(recordings) or not needs_text or (transcribed and not lists)):
-            corpus = read_sidecars(dataset, recordings, needs_text, settings.speaker)
+            corpus = read_sidecars(dataset, recordings, needs_text)
             corpus.notes += [
                 f"{printable(str(found.path))} also lists clips; give its path to use it instead." for found in lists
             ]
@@ -186,17 +176,17 @@ class _Reader:
         )
 
 
-def read_corpus(dataset: Path, settings: DataSettings, *, needs_text: bool = True) -> Corpus:
-    """Without `needs_text`, a clip needs no transcript, and a folder of recordings alone will do.
-
-    Each clip has its speaker. Only data.speaker='*' lets several through, unless folders alone tell them apart.
-    """
+def read_corpus(dataset: Path, settings: DataSettings, needs_text: bool = True) -> Corpus:
+    """Without `needs_text`, a clip needs no transcript, and a folder of recordings alone will do."""
     if not os.path.exists(dataset):  # noqa: PTH110 - Path.exists raises where a parent cannot be entered
         raise InputError(f"{dataset}: no such folder or file. Give a dataset's folder, or its metadata file.")
     if dataset.is_dir():
-        return _Reader(dataset, settings, needs_text, Tree()).read_folder()
-    if without_suffix(dataset.name) != dataset.name:
+        corpus = _Reader(dataset, settings, needs_text, Tree()).read_folder()
+    elif without_suffix(dataset.name) != dataset.name:
         command = _SPLIT.format(shlex.quote(str(dataset)))
         raise InputError(f"{dataset}: is one recording, not a dataset. Cut it into clips with: {command}")
-    dataset = dataset.with_name("text") if is_kaldi(dataset) else dataset
-    return read_listed(_Reader(dataset, settings, needs_text, Tree()).open(dataset), settings, needs_text)
+    else:
+        dataset = dataset.with_name("text") if is_kaldi(dataset) else dataset
+        corpus = read_listed(_Reader(dataset, settings, needs_text, Tree()).open(dataset), settings, needs_text)
+    name = printable((dataset if dataset.is_dir() else dataset.parent).resolve().name)
+    return choose_speakers(corpus, settings, needs_text, name)

@@ -18,7 +18,7 @@ from stretto.data.readers.delimited import subsample
 from stretto.data.readers.kaldi import ID_COLUMN, is_kaldi, read_kaldi
 from stretto.data.readers.locate import AudioFinder, shared_folders, split_name, without_suffix
 from stretto.data.readers.manifest import is_manifest, read_manifest
-from stretto.data.readers.speakers import choose_speaker, folder_speakers, folders_note, others_note
+from stretto.data.readers.speakers import folder_speakers
 from stretto.data.readers.table import Row, Table, read_table
 from stretto.data.readers.times import Times
 from stretto.data.settings import DataSettings
@@ -103,26 +103,6 @@ def _with_speakers(source: Listing, entries: list[_Entry], column: int | None) -
     return [entry._replace(speaker=name) if name else entry for entry, name in zip(entries, names, strict=True)]
 
 
-def _of_chosen_speaker(entries: list[_Entry], corpus: Corpus, wanted: str, needs_text: bool) -> list[_Entry]:
-    """Rows that name no speaker stay too, to be reported."""
-    speakers = Counter(e.speaker for e in entries if e.speaker and (e.text or not needs_text) and not e.row.fault)
-    # A vocoder may learn from many.
-    if not (chosen := choose_speaker(corpus.metadata, speakers, wanted, needs_text and corpus.lists_speakers)):
-        if needs_text and not wanted and len(speakers) > 1:
-            corpus.notes.append(folders_note(len(speakers)))
-        return entries
-    kept = []
-    for entry in entries:
-        if entry.speaker == chosen:
-            kept.append(entry)
-        elif entry.speaker not in speakers and corpus.lists_speakers:
-            row = entry.row
-            kept.append(entry._replace(row=row._replace(fault=row.fault or f"{row.place} names no speaker")))
-    if len(kept) < len(entries):
-        corpus.notes.append(others_note(len(entries) - len(kept)))
-    return kept
-
-
 def _fault(entry: _Entry, needs_text: bool) -> str:
     row = entry.row
     if row.fault:
@@ -160,9 +140,9 @@ def _set_aside_strays(entries: list[_Entry], corpus: Corpus) -> list[_Entry]:
     for entry in entries:
         row = entry.row
         if row.width == 1 and not entry.files and not row.fault and (" " in row.cells[0] or row.cells[0][-1] in ".!?"):
-            corpus.skipped.append(Finding(row.place, f"it names no clip: {excerpt(row.cells[0])}"))
+            corpus.skipped.append(Finding(row.place, f"it names no clip: {excerpt(row.cells[0])}", "list"))
             if kept:
-                corpus.doubtful.append(Finding(kept[-1].id, f"its transcript may go on in {row.place}"))
+                corpus.doubtful.append(Finding(kept[-1].id, f"its transcript may go on in {row.place}", "list"))
         else:
             kept.append(entry)
     return kept
@@ -193,24 +173,23 @@ def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Co
     entries = _set_aside_strays(_entries(source, texts), corpus)
     column = columns.speaker(settings.speaker, source.audio_column, texts)
     corpus.lists_speakers = column is not None
-    entries = _of_chosen_speaker(_with_speakers(source, entries, column), corpus, settings.speaker, needs_text)
 
     usual_width = Counter(row.width for row in table.rows).most_common(1)[0][0]
     by_file: dict[tuple[str, Span | None], list[_Entry]] = defaultdict(list)
-    for entry in entries:
+    for entry in _with_speakers(source, entries, column):
         if fault := _fault(entry, needs_text):
-            corpus.skipped.append(Finding(entry.id, fault))
+            corpus.skipped.append(Finding(entry.id, fault, "list", entry.speaker))
         else:
             by_file[str(entry.files[0]), entry.part].append(entry)
     for first, *others in by_file.values():
         if rival := next((other for other in others if needs_text and other.text != first.text), None):
             reason = f"{first.row.place} and {rival.row.place} give it different transcripts"
-            corpus.skipped += [Finding(entry.id, reason) for entry in (first, *others)]
+            corpus.skipped += [Finding(entry.id, reason, "list", entry.speaker) for entry in (first, *others)]
             continue
         corpus.clips.append(Clip(first.id, first.text, first.files[0], first.speaker, first.part))
-        corpus.skipped += [Finding(e.id, f"{e.row.place} repeats the clip of {first.row.place}") for e in others]
-        corpus.repeats += len(others)
+        repeats = f"repeats the clip of {first.row.place}"
+        corpus.skipped += [Finding(e.id, f"{e.row.place} {repeats}", "copy", e.speaker) for e in others]
         if first.row.width != usual_width and len(texts) == 1 and not table.header and any(first.row.cells[2:]):
             reason = f"{first.row.place} has {first.row.width} columns where most have {usual_width}"
-            corpus.doubtful.append(Finding(first.id, reason))
+            corpus.doubtful.append(Finding(first.id, reason, "list"))
     return corpus

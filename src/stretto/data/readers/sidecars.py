@@ -9,10 +9,9 @@ from typing import NamedTuple
 from stretto.data import limits
 from stretto.data.clips import SPLIT_IT, Clip, Corpus, Finding, require_few_clips, transcript_fault
 from stretto.data.readers.locate import MICROPHONES, Folder, fold, shared_folders, without_suffix
-from stretto.data.readers.speakers import choose_speaker, folder_speakers, folders_note, others_note
-from stretto.display import counted
+from stretto.data.readers.speakers import folder_speakers
 from stretto.errors import InputError
-from stretto.files import read_with_encoding
+from stretto.files import TooLargeError, read_text
 
 # In order of preference. LibriTTS has the first and the third.
 _ENDINGS = (".normalized.txt", ".txt", ".original.txt", ".lab", ".trn")
@@ -71,47 +70,33 @@ def pair_up(root: Path, audio: Sequence[Folder], everywhere: Sequence[Folder]) -
     return recordings
 
 
-def _transcript(recording: Recording) -> tuple[str, str, bool]:
-    """The text, what is wrong with it, and whether it was read as Windows-1252."""
+def _transcript(recording: Recording) -> tuple[str, str]:
+    """The text, and what is wrong with it."""
     if len(recording.transcripts) != 1:
         choices = " or ".join(map(str, recording.transcripts[:2]))
-        return "", f"its transcript could be {choices}" if choices else "it has no .txt or .lab file", False
+        return "", f"its transcript could be {choices}" if choices else "it has no .txt or .lab file"
     try:
-        text, encoding = read_with_encoding(recording.transcripts[0], limits.LINE_CHARACTERS)
+        text = read_text(recording.transcripts[0], limits.LINE_CHARACTERS)
     except InputError as error:
-        return "", f"{error} If it is a whole text, {SPLIT_IT}." if "the limit" in str(error) else str(error), False
+        return "", f"{error} If it is a whole text, {SPLIT_IT}." if isinstance(error, TooLargeError) else str(error)
     if recording.transcripts[0].suffix.lower() == ".trn":  # THCHS-30's further lines are pinyin and phones
         text = text.strip().partition("\n")[0]
     if sentence := _TIMIT.fullmatch(text.strip()):
         text = sentence[1]
     if _TIMED.match(text + "\n"):
-        return "", f"{recording.transcripts[0].name} holds timed labels, not a plain transcript", False
+        return "", f"{recording.transcripts[0].name} holds timed labels, not a plain transcript"
     text = re.sub(r"\s*\n\s*", " ", text.strip())
-    return text, transcript_fault(text), encoding == "cp1252"
+    return text, transcript_fault(text)
 
 
-def read_sidecars(root: Path, recordings: Sequence[Recording], needs_text: bool, wanted: str) -> Corpus:
-    corpus, guesses = Corpus(root), 0
+def read_sidecars(root: Path, recordings: Sequence[Recording], needs_text: bool) -> Corpus:
+    corpus = Corpus(root, notes=["The transcripts are from a text file for each clip."] if needs_text else [])
     shared = shared_folders(recording.id for recording in recordings)
     speakers = folder_speakers(root.resolve(), [recording.path for recording in recordings])
-    counts = Counter(filter(None, speakers))
-    chosen = choose_speaker(root, counts, wanted, must_choose=False)
     for recording, speaker in zip(recordings, speakers, strict=True):
-        if chosen and speaker != chosen:
-            continue
-        text, fault, guessed = _transcript(recording)
-        guesses += guessed
+        text, fault = _transcript(recording)
         if fault and needs_text:
-            corpus.skipped.append(Finding(recording.id[shared:], fault))
+            corpus.skipped.append(Finding(recording.id[shared:], fault, "transcript", speaker))
         else:
             corpus.clips.append(Clip(recording.id[shared:], "" if fault else text, recording.path, speaker))
-    if chosen and counts[chosen] < len(recordings):
-        corpus.notes.append(others_note(len(recordings) - counts[chosen]))
-    if not needs_text:
-        return corpus
-    corpus.notes.append("The transcripts are from a text file for each clip.")
-    if guesses:
-        corpus.notes.append(f"Read {counted(guesses, 'transcript')} as Windows-1252, for not being UTF-8.")
-    if not wanted and (folders := len({clip.speaker for clip in corpus.clips})) > 1:
-        corpus.notes.append(folders_note(folders))
     return corpus

@@ -5,9 +5,11 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from stretto.data.settings import ALL_SPEAKERS
+from stretto.data.clips import Corpus, Finding
+from stretto.data.settings import ALL_SPEAKERS, DataSettings
 from stretto.display import counted, excerpt, listing
 from stretto.errors import InputError
 
@@ -18,12 +20,6 @@ _NOBODY = re.compile(
     r"|(?:train|test|dev|val|valid|eval)(?:ing|ation)?(?:[\d_-].*)?|by_book",
     re.IGNORECASE,
 )
-
-
-class SeveralSpeakersError(InputError):
-    def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(f"{path}: {cause}")
-        self.cause = cause
 
 
 def speaker_named(folder: str) -> str:
@@ -44,30 +40,41 @@ def folder_speakers(root: Path, files: Sequence[Path | None]) -> list[str]:
     return [names[home][level] if home and names[home] else "" for home in homes]
 
 
-def choose_speaker(path: Path, speakers: Counter[str], wanted: str, must_choose: bool) -> str:
-    """The one whose clips to keep, or "" for all."""
-    wanted = unicodedata.normalize("NFC", wanted)
+def _of_one(corpus: Corpus, wanted: str) -> None:
+    """Where a column names the speakers, the clips for which it is empty are reported."""
+    stay, before = {wanted, ""} if corpus.lists_speakers else {wanted}, len(corpus.clips) + len(corpus.skipped)
+    corpus.clips = [clip for clip in corpus.clips if clip.speaker in stay]
+    corpus.skipped = [finding for finding in corpus.skipped if finding.speaker in stay]
+    if others := before - len(corpus.clips) - len(corpus.skipped):
+        corpus.notes.append(f"Left out {counted(others, 'clip')} of other speakers.")
+
+
+def choose_speakers(corpus: Corpus, settings: DataSettings, needs_text: bool, name: str) -> Corpus:
+    """Where speakers are kept apart, a dataset that names nobody is one speaker's, who gets `name`."""
+    speakers = Counter(clip.speaker for clip in corpus.clips if clip.speaker)
+    wanted = unicodedata.normalize("NFC", settings.speaker)
+    several = len(speakers) > 1 and needs_text and not wanted and not settings.speakers  # a vocoder may learn from many
     if wanted in speakers:
-        return wanted
-    if wanted == ALL_SPEAKERS or not (wanted or (must_choose and len(speakers) > 1)):
-        return ""
-    if not speakers:
-        raise InputError(f"{path}: names no speakers, but data.speaker is {excerpt(wanted)}. Leave it unset.")
-    lines = [f"'{name}' ({counted(count, 'clip')})" for name, count in speakers.most_common()]
-    raise SeveralSpeakersError(
-        path,
-        f"has {f'no speaker {excerpt(wanted)}' if wanted else counted(len(speakers), 'speaker')}. Keep them apart with"
-        f" --speakers, choose one with --set data.speaker=NAME, or, if these are all one voice,"
-        f" data.speaker='{ALL_SPEAKERS}':" + listing(lines, _SPEAKERS_SHOWN),
-    )
-
-
-def folders_note(count: int) -> str:
-    return (
-        f"The clips of {count:,} folders are taken as one voice. If they are different speakers, keep them apart with"
-        " --speakers, or choose one with --set data.speaker=NAME or data.audio_folder=DIR."
-    )
-
-
-def others_note(count: int) -> str:
-    return f"Left out {counted(count, 'clip')} of other speakers."
+        _of_one(corpus, wanted)
+    elif wanted not in ("", ALL_SPEAKERS) or (several and corpus.lists_speakers):
+        if not speakers:
+            raise InputError(
+                f"{corpus.metadata}: names no speakers, but data.speaker is {excerpt(wanted)}. Leave it unset."
+            )
+        lines = [f"'{name}' ({counted(count, 'clip')})" for name, count in speakers.most_common()]
+        found = f"no speaker {excerpt(wanted)}" if wanted else counted(len(speakers), "speaker")
+        raise InputError(
+            f"{corpus.metadata}: has {found}. Keep them apart with --speakers, choose one with --set data.speaker=NAME,"
+            f" or, if these are all one voice, data.speaker='{ALL_SPEAKERS}':" + listing(lines, _SPEAKERS_SHOWN)
+        )
+    elif several:
+        corpus.notes.append(
+            f"The clips of {len(speakers):,} folders are taken as one voice. If they are different speakers, keep them"
+            " apart with --speakers, or choose one with --set data.speaker=NAME or data.audio_folder=DIR."
+        )
+    if settings.speakers and not speakers:
+        corpus.clips = [replace(clip, speaker=name) for clip in corpus.clips]
+    if settings.speakers or wanted in speakers:
+        corpus.skipped += [Finding(c.id, "it has no speaker's name", "list") for c in corpus.clips if not c.speaker]
+        corpus.clips = [clip for clip in corpus.clips if clip.speaker]
+    return corpus

@@ -4,6 +4,7 @@ Stretto's are natural logarithms, so the clipping becomes their floor and ceilin
 """
 
 import math
+import os
 from pathlib import Path, PureWindowsPath
 
 from stretto.errors import InputError
@@ -135,7 +136,7 @@ def _from_statistics(
     folders = [key_map.path.parent, *([] if checkpoint is None else [checkpoint.path.parent])]
     # A relative path may be from the toolkit's working folder, and any path from another machine.
     places = [folders[0] / written, *(folder / PureWindowsPath(written).name for folder in folders), Path(written)]
-    found = next((place for place in places if _is_file(place)), None)
+    found = next(filter(os.path.isfile, places), None)  # Path.is_file raises on a folder of another user's
     if found is not None:
         mean, deviation = read_mel_statistics(found, key_map.settings["audio.mel_bands"])
         _put_scaling(key_map, (mean * unit).tolist(), (deviation * unit).tolist(), key, *logarithm)
@@ -147,10 +148,3 @@ def _from_statistics(
             f"{key_map.path}: {key} names {written}, which is not here, and the weights mean nothing without it. Put"
             " that file beside the config."
         )
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # a folder of another user's, or a name that is too long
-        return False
