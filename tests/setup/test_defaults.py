@@ -53,7 +53,7 @@ def test_the_amount_of_speech_and_a_narrow_rate_are_measured(corpus):
     for path in (corpus / "wavs").iterdir():
         soundfile.write(path, tone(3, rate=16000), 16000)
     config = suited(corpus)
-    assert defaults._measure(defaults.read_clips(corpus, config.data, True), config) == (pytest.approx(0.4), 16000)
+    assert defaults._measure(defaults.read_corpus(corpus, config.data), config) == (pytest.approx(0.4), 16000)
     assert config.audio.sample_rate == 16000
     assert suited(corpus, settings={"audio.fft_size": 2048}).audio.sample_rate == 22050
 

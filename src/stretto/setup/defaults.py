@@ -10,7 +10,7 @@ import torch
 from stretto.audio.parts import read_source
 from stretto.audio.waveform import UnusableAudioError, load_recording
 from stretto.data.clips import Corpus
-from stretto.data.dataset import read_clips
+from stretto.data.readers.corpus import read_corpus
 from stretto.errors import InputError
 from stretto.events import Log
 from stretto.settings import flatten
@@ -56,7 +56,7 @@ def suited(given: Sequence[Source], dataset: Path, trains: bool = True) -> RunCo
     if not config.recipe_type.suits_its_data:
         return config
     named = {key for source in given for key in flatten(source.values)}
-    corpus = read_clips(dataset, config.data, needs_text=True)
+    corpus = read_corpus(dataset, config.data, needs_text=True)
     speech, rate = _measure(corpus, config)
     device = "gpu" if config.train.device != "cpu" and torch.cuda.is_available() else "cpu"
     share, least, most = _TIME[device]
