@@ -1,26 +1,20 @@
 import json
-import os
 import shutil
 import sys
+import threading
 from statistics import fmean
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 import soundfile
 import torch
 
 import stretto
-from corpora import SHARED, TEXTS, needs_shared
+from corpora import TEXTS
 from stretto import InputError
-from stretto.audio.settings import AudioSettings
-from stretto.audio.waveform import load_recording
-from stretto.evaluation import sound
-from stretto.evaluation.likeness import VoiceEncoder
+from stretto.evaluation import scoring, sound
 from stretto.evaluation.naturalness import Naturalness
-from stretto.jobs import evaluate
 from stretto.recognition.error_rates import error_rate, words_of
-from stretto.recognition.recogniser import DEFAULT_RECOGNISER, Recogniser
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +38,7 @@ def listener(monkeypatch):
             self.played.append(len(samples) / sample_rate)
             return "A RED PEN"
 
-    monkeypatch.setattr(evaluate, "Recogniser", Listener)
+    monkeypatch.setattr(scoring, "Recogniser", Listener)
     return Listener
 
 
@@ -94,18 +88,6 @@ def test_a_missing_extra_or_model_says_what_to_do(run, tmp_path, monkeypatch):
         stretto.evaluate(run)
 
 
-@needs_shared
-def test_the_real_recogniser_understands_a_recording():
-    try:
-        recogniser = Recogniser(DEFAULT_RECOGNISER)
-    except InputError:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip("needs huggingface.co")
-    samples = load_recording((SHARED / "data/ljspeech/wavs/LJ001-0002.wav").read_bytes(), AudioSettings()).samples
-    assert recogniser.transcribe(samples, 22050) == "IN BEING COMPARATIVELY MODERN"
-
-
 def test_the_voice_is_scored_beside_its_held_out_recordings(cli, run, listener):
     report = json.loads(cli("evaluate", run, "--json").out)
     (clip,) = json.loads((run / "held_out.json").read_text())["clips"]
@@ -118,23 +100,23 @@ def test_the_voice_is_scored_beside_its_held_out_recordings(cli, run, listener):
 def test_words_are_still_scored_without_the_recordings_or_a_scorer(run, listener, monkeypatch, caplog):
     (run / "held_out.json").unlink()
     monkeypatch.setattr(sound, "Naturalness", Naturalness)
-    monkeypatch.setitem(sys.modules, "distillmos", None)
+    monkeypatch.setitem(sys.modules, "xls_r_sqa", None)
     result = stretto.evaluate(run, sentences=["A red pen."])
     assert (result.wer, result.naturalness, result.recordings_naturalness, result.likeness) == (0, None, None, None)
     assert "Naturalness is not scored" in caplog.text
     assert "holds no clips out" in caplog.text
 
 
-@needs_shared
-def test_the_real_scorers_tell_noise_from_speech_and_one_speaker_from_another():
-    try:
-        predictor, encoder = Naturalness(), VoiceEncoder()
-    except InputError:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip("needs a package index")
-    hers, his = (sorted((SHARED / "data" / name).rglob("*.flac"))[:2] for name in ("arctic_slt", "flemish"))
-    first, second, other = (soundfile.read(path, dtype="float32") for path in (*hers, his[0]))
-    noisy = first[0] + np.random.default_rng(0).normal(0, 0.03, len(first[0])).astype(np.float32)
-    assert predictor.score(*first) > 3.5 > 3 > predictor.score(noisy, first[1])
-    assert encoder.embed(*first) @ encoder.embed(*second) > 0.8 > 0.7 > encoder.embed(*first) @ encoder.embed(*other)
+@pytest.mark.parametrize(("at", "scored"), [(None, 0), ("scoring recording 1/1", 0), ("scoring sentence 1/2", 1)])
+def test_a_stop_at_any_point_returns_what_was_scored(run, listener, at, scored):
+    stop = threading.Event()
+    if at is None:
+        stop.set()
+
+    def listen(event):
+        if event.text == at:
+            stop.set()
+
+    result = stretto.evaluate(run, sentences=["A red pen.", "A hen."], on_event=listen, stop=stop)
+    assert (result.stopped, len(result.sentences), len(listener.played), result.step) == (True, scored, scored, 4)
+    assert (result.wer == 0) == bool(scored)

@@ -43,7 +43,7 @@ def test_a_german_voice_gets_whisper(tmp_path, monkeypatch):
         def transcribe(self, samples, sample_rate):
             return self.heard
 
-    monkeypatch.setattr("stretto.jobs.evaluate.Recogniser", Listener)
+    monkeypatch.setattr("stretto.evaluation.scoring.Recogniser", Listener)
     corpus = write_corpus(tmp_path / "corpus", ["Zwei Hunde.", "Zwei Katzen."])
     run = stretto.train(corpus, tmp_path / "run", size="tiny", steps=1, settings={"text.language": "de"}).run
     result = stretto.evaluate(run, sentences=["Zwei Hunde."])

@@ -1,1 +1,1 @@
-"""Scoring how well a voice can be understood."""
+"""Scoring how well a voice is understood, and how it sounds."""
