@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from stretto.errors import InputError, StrettoError
-from stretto.events import Event, Note, Progress, Reported, Saved, Stepped, Validated
+from stretto.events import Event, Listening, Note, Progress, Reported, Saved, Stepped, Validated
 from stretto.version import VERSION
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ __all__ = [
     "ExportResult",
     "ImportReport",
     "InputError",
+    "Listening",
     "Note",
     "Progress",
     "Pronunciation",

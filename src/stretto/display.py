@@ -1,6 +1,8 @@
 """People's text, made safe for a terminal or a log; and a log whose loss ends nothing."""
 
 import os
+import shlex
+import subprocess
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,6 +25,11 @@ def printable(text: str) -> str:
 
 def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
+
+
+def quoted(argument: object) -> str:
+    """As one word of a command that the user may paste into this system's shell."""
+    return printable(subprocess.list2cmdline([str(argument)]) if os.name == "nt" else shlex.quote(str(argument)))
 
 
 def excerpt(text: str, length: int = 40) -> str:

@@ -61,7 +61,15 @@ class Reported:
     report: str
 
 
-Event = Note | Progress | Stepped | Validated | Saved | Reported
+@dataclass(frozen=True)
+class Listening:
+    """A server is ready for requests."""
+
+    url: str
+    wyoming: str | None = None  # as in tcp://127.0.0.1:10200
+
+
+Event = Note | Progress | Stepped | Validated | Saved | Reported | Listening
 Listener = Callable[[Event], object]
 
 
@@ -74,6 +82,7 @@ class _Job:
     listeners: tuple[Listener, ...] = ()
     stop: threading.Event | None = None
     quiet: bool = False
+    logged: bool = True
     lock: threading.RLock = field(default_factory=threading.RLock)
 
 
@@ -102,6 +111,13 @@ def listening(*listeners: Listener | None, stop: threading.Event | None = None) 
 def quietly(quiet: bool = True) -> Iterator[None]:
     """Drop the events and notes of work that repeats another rank's, or is only a trial."""
     with _changed(quiet=quiet):
+        yield
+
+
+@contextmanager
+def privately(listener: Listener) -> Iterator[None]:
+    """Keep notes out of the log and from every other listener, since they may quote someone's text."""
+    with _changed(listeners=(listener,), logged=False, lock=threading.RLock()):
         yield
 
 
@@ -144,6 +160,6 @@ class Log(logging.LoggerAdapter[logging.Logger]):
         super().__init__(logging.getLogger(name))
 
     def log(self, level: int, msg: object, *args: object, **_: Any) -> None:
-        if not _JOB.get().quiet:
-            emit(Note(str(msg) % args if args else str(msg), level >= logging.WARNING))
+        emit(Note(str(msg) % args if args else str(msg), level >= logging.WARNING))
+        if (job := _JOB.get()).logged and not job.quiet:
             self.logger.log(level, msg, *args, stacklevel=2)

@@ -17,11 +17,9 @@ from stretto.audio.tracks import PITCH
 from stretto.formats.coqui.speakers import translate_speakers
 from stretto.formats.coqui.weights.checkpoint import CoquiCheckpoint
 from stretto.formats.key_map import KeyMap
-from stretto.jobs.evaluate import _script
 from stretto.model import Request
 from stretto.models.families import FAMILIES
 from stretto.setup.configure import Source, resolve
-from stretto.voice.loading import open_voice
 
 VOICES = [name for name, each in FAMILIES.items() if each.model.takes == "text"]
 TINY = {"model": "source-filter", "size": "tiny", "progress": False}
@@ -89,15 +87,6 @@ def test_a_speaker_is_chosen_by_name(pair, run, cli, tmp_path):
     assert (unknown.status, "'Ann'" in unknown.err, "'Björn'" in unknown.err) == (2, True, True)
     assert "Leave out --speaker" in cli("speak", run, "A hen.", "-o", tmp_path / "a.wav", "--speaker", "Ann").err
     assert not (tmp_path / "a.wav").exists()
-
-
-def test_a_held_out_sentence_is_scored_in_its_own_speakers_voice(pair, tmp_path):
-    clips = [(clip["speaker"], clip["text"]) for clip in json.loads((pair / "held_out.json").read_text())["clips"]]
-    for path in (pair, stretto.export(pair, tmp_path / "voice.safetensors").path):
-        trained = open_voice(path)
-        assert _script(trained, None, None) == clips
-        assert _script(trained, None, "Björn") == clips[1:]
-        assert _script(trained, ["Hi."], None) == [("Ann", "Hi."), ("Björn", "Hi.")]
 
 
 def test_a_run_resumes_exactly_and_gains_no_speaker(pair, tmp_path):

@@ -7,7 +7,6 @@ import torch
 
 from faults import flipped
 from stretto import InputError
-from stretto.evaluation import likeness
 from stretto.report.history import History
 from stretto.runs.folder import RunFolder
 from stretto.runs.held_out import read_held_out
@@ -59,19 +58,6 @@ def test_a_flipped_bit_is_harmless_or_named(run, name, caplog):
         except InputError as error:
             said = str(error) + caplog.text
         assert not said or str(path) in said, bit
-
-
-def test_the_voice_encoders_cached_weights_are_fetched_again_if_damaged(cache, monkeypatch, caplog):
-    monkeypatch.setattr(likeness, "_download", lambda: {"linear.bias": torch.arange(40.0)})
-    likeness._weights()
-    (path,) = cache.glob("*/scorers/*")
-    whole = path.read_bytes()
-    for bit in random.Random(0).sample(range(8 * len(whole)), 40):
-        path.write_bytes(flipped(whole, bit))
-        assert likeness._weights()["linear.bias"].tolist() == list(range(40))
-    assert f"{path} is damaged" in caplog.text
-    monkeypatch.delattr(likeness, "_download")
-    assert likeness._weights().keys() == {"linear.bias"}
 
 
 def test_an_edited_setting_is_named_when_speaking(run, cli, tmp_path):

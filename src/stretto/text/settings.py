@@ -41,7 +41,7 @@ class TextSettings(Settings):
         (), description='A [lexicon](text.md#the-lexicon) file, or its entries, such as `["Nguyen = win"]`.'
     )
     reading: Literal["v1", "v2", "coqui"] = Field(
-        "v2", description="The rules that read text. [Older and imported voices](text.md#older-voices) keep theirs."
+        "v2", description="How words become symbols. [Older and imported voices](text.md#older-voices) keep theirs."
     )
     stress: bool = Field(True, description="Keep the phonemes' stress marks.")
     cleaners: tuple[Cleaner, ...] = Field(
@@ -58,10 +58,10 @@ class TextSettings(Settings):
     @model_validator(mode="after")
     def _sounds_need_phonemes(self) -> "TextSettings":
         sounded = next((entry for entry in map(parse_entry, self.lexicon) if entry.is_ipa), None)
-        if sounded and not (self.phonemes and self.reading == "v2"):
+        if sounded and not (self.phonemes and self.reading != "coqui"):
             raise ValueError(
-                f"text.lexicon gives {sounded.word!r} in IPA, which needs text.phonemes and the reading v2. Respell it"
-                " in ordinary letters"
+                f"text.lexicon gives {sounded.word!r} in IPA, which needs phonemes, and a voice that is not"
+                " imported. Respell it in ordinary letters"
             )
         return self
 
