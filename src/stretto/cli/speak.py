@@ -1,13 +1,14 @@
 """`stretto speak`."""
 
 import codecs
+import errno
 import io
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -27,9 +28,8 @@ from stretto.cli.options import (
 from stretto.display import printable
 from stretto.errors import InputError
 from stretto.events import Log
-from stretto.files import read_text
+from stretto.files import read_text, remove_partials, replacing
 from stretto.overwriting import require_replaceable
-from stretto.text.sentences import check_length
 
 if TYPE_CHECKING:
     from stretto.audio.waveform import Samples
@@ -66,8 +66,21 @@ def _write(speech: Iterable["stretto.Speech"], rate: int, out: Path) -> None:
         return
     try:
         stream_wav(sys.stdout.buffer, pieces(), rate)
-    except BrokenPipeError:  # the player was closed, and Python would fail again as it flushed at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would fail again as it flushed at exit
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # the player was closed; Windows says the second
+            raise InputError(f"Standard output: cannot be written ({error.strerror}). Check its free space.") from None
+
+
+def _write_numbered(speech: "stretto.Speech", path: Path) -> None:
+    """The receipt comes first, so that a kill never leaves a file that the next run takes for someone else's."""
+    from stretto.data.cache.receipts import give_receipt
+
+    with replacing(path) as partial:
+        with partial.open("wb") as file:
+            speech.save(file)
+        give_receipt(partial)
+    print(f"Wrote {printable(str(path))} ({speech.seconds:.1f} s)")
 
 
 @contextmanager
@@ -96,13 +109,14 @@ def speak(
     speed: Speed = None,
     noise: Noise = None,
     pitch: Pitch = None,
+    volume: Annotated[float, typer.Option(metavar="DB", help="Louder or softer than -20 LUFS.")] = 0,
     checkpoint: Checkpoint = "latest",
     assignments: Assignments = None,
     seed: Annotated[int, typer.Option(help="Another seed gives another reading.")] = 0,
 ) -> None:
     """Speak text with a trained voice."""
     from stretto.audio.writing import names_a_format, unknown_format
-    from stretto.data.cache.receipts import give_receipt, has_receipt
+    from stretto.data.cache.receipts import has_receipt
 
     if (text is None) == (file is None):
         raise InputError("Give either TEXT or --file LINES.txt.")
@@ -112,25 +126,27 @@ def speak(
     if file is None and not (piped or names_a_format(out)):
         raise unknown_format(out)
     lines = read_lines(file) if file is not None and not (piped or names_a_format(out)) else []
-    for number, line in lines:
-        with _blaming(f"{file}, line {number}"):
-            check_length(line)
     numbered = [out / f"{count:04d}.wav" for count in range(1, len(lines) + 1)]
     require_replaceable(numbered, has_receipt)  # the user named only their folder
     settings = synthesis_settings(assignments, speed=speed, noise=noise, pitch=pitch)
-    voice = stretto.Voice.load(run, vocoder=vocoder, checkpoint=checkpoint, settings=settings)
+    voice = stretto.Voice.load(run, vocoder=vocoder, checkpoint=checkpoint, settings=settings, quote_text=True)
     if speaker is None and len(voice.speakers) > 1:
         log.info("%r speaks, one of %d. --speaker chooses another.", voice.default_speaker, len(voice.speakers))
 
+    controls: dict[str, Any] = {"seed": seed, "speaker": speaker, "volume": volume}
+
     def spoken(origin: str, words: str | Iterator[str], whole: bool) -> Iterator["stretto.Speech"]:
-        pieces = voice.stream(words, seed=seed, speaker=speaker)  # this checks the speaker, and makes nothing yet
+        pieces = voice.stream(words, **controls)  # this checks them, and makes nothing yet
         with _blaming(origin):
-            yield from [voice.speak(words, seed=seed, speaker=speaker)] if whole and isinstance(words, str) else pieces
+            yield from [voice.speak(words, **controls)] if whole and isinstance(words, str) else pieces
 
     if lines:
+        for number, line in lines:  # so that a bad line does not stop it midway
+            with _blaming(f"{file}, line {number}"):
+                voice.check(line)
+        remove_partials(out)
         for path, (number, line) in zip(numbered, lines, strict=True):
-            _write(list(spoken(f"{file}, line {number}", line, True)), voice.sample_rate, path)
-            give_receipt(path)
+            _write_numbered(next(spoken(f"{file}, line {number}", line, True)), path)
     elif file is not None:
         _write(spoken(str(file), read_text(file), False), voice.sample_rate, out)
     elif text == _STANDARD or text is None:

@@ -105,5 +105,3 @@ CLEANERS: dict[str, Callable[[str], str]] = {
     "marks_ca": _replacing(_MARKS | {"-": "", "'": ""}),
     "marks_el": _replacing(_MARKS | {";": ";"}),
 }
-# The reading "v1" takes "a.m" as part of a time, which Coqui does not.
-V1_CLEANERS = CLEANERS | {"times": lambda text: re.sub(rf"{_CLOCK}(am|pm|a\.m|p\.m)?\b", _time, text)}

@@ -1,11 +1,25 @@
 """English numbers, money, dates, times, abbreviations and signs, as a reader says them. Letter case is kept."""
 
 import re
+from functools import cache
 
 from num2words import num2words
 
 from stretto.text import rules
-from stretto.text.rules import DOT, MAYBE_DOT, ROMAN, Match, Rule, any_of, spelt, table, word_after, word_before
+from stretto.text.rules import (
+    DOT,
+    LONG_ROMAN,
+    MAYBE_DOT,
+    ROMAN,
+    Match,
+    Rule,
+    any_of,
+    spelt,
+    table,
+    word_after,
+    word_before,
+)
+from stretto.text.units import Units, plural_amount, units_of
 
 _TITLES = table(
     "mr=mister, mrs=missus, ms=miz, messrs=messers, dr=doctor, prof=professor, capt=captain, lt=lieutenant,"
@@ -31,6 +45,7 @@ _BEFORE_NUMBERS = table(
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _SHORT_MONTHS = {month[:3]: month for month in _MONTHS if month != "May"} | {"Sept": "September"}
 _SHORT_DAYS = table("Mon=Monday, Tue=Tuesday, Tues=Tuesday, Wed=Wednesday, Thu=Thursday, Thurs=Thursday, Fri=Friday")
+_DAYS = _SHORT_DAYS | table("Thur=Thursday, Weds=Wednesday, Sat=Saturday, Sun=Sunday")
 _CURRENCIES = {
     "$": ("dollar", "dollars", "cent", "cents"),
     "£": ("pound", "pounds", "penny", "pence"),
@@ -40,17 +55,7 @@ _CURRENCIES = {
 }
 _CURRENCY_CODES = table("USD=$, GBP=£, EUR=€, INR=₹, JPY=¥")
 _SCALES = table("k=thousand, m=million, mn=million, mm=million, b=billion, bn=billion, t=trillion, tn=trillion")
-# A unit's plural. The singular lacks the "s" that is in brackets.
-_UNITS = table(
-    "km/h=kilometer(s) per hour, kph=kilometer(s) per hour, mph=mile(s) per hour, m/s=meter(s) per second,"
-    "km²=square kilometer(s), m²=square meter(s), m³=cubic meter(s), km=kilometer(s), m=meter(s), cm=centimeter(s),"
-    "mm=millimeter(s), mi=mile(s), yd=yard(s), ft=feet, kg=kilogram(s), g=gram(s), mg=milligram(s), lb=pound(s),"
-    "lbs=pound(s), oz=ounce(s), ml=milliliter(s), mL=milliliter(s), L=liter(s), tsp=teaspoon(s), tbsp=tablespoon(s),"
-    "ms=millisecond(s), sec=second(s), secs=second(s), min=minute(s), mins=minute(s), h=hour(s), hr=hour(s),"
-    "hrs=hour(s), Hz=hertz, kHz=kilohertz, MHz=megahertz, GHz=gigahertz, kB=kilobyte(s), KB=kilobyte(s),"
-    "MB=megabyte(s), GB=gigabyte(s), TB=terabyte(s), kW=kilowatt(s), kWh=kilowatt hour(s), dB=decibel(s),"
-    "°C=degree(s) Celsius, °F=degree(s) Fahrenheit, °=degree(s), ¢=cent(s)"
-)
+_DOTTED_UNITS = "mi|yd|ft|lbs?|oz|tsp|tbsp|secs?|mins?|hrs?|km|kg|cm|mm"
 _SIGNS = {"%": "percent", "&": "and", "+": "plus", "=": "equals", "×": "times", "÷": "divided by", "@": "at"}
 _SIGNS |= {"±": "plus or minus", "§": "section", "²": "squared", "³": "cubed", "©": "copyright", "°": "degrees"}
 _ADDRESS_SIGNS = {".": "dot", "/": "slash", "@": "at", "_": "underscore", "-": "dash", "+": "plus"}
@@ -63,7 +68,12 @@ _RULERS = (
     "Henry|Edward|George|Charles|James|William|Richard|Elizabeth|Mary|Louis|Philip|Frederick|Peter|Catherine|Paul|John"
     "|Pius|Leo|Benedict|Gregory|Napoleon|Alexander|Nicholas|Ramses"
 )
-_NUMBERED = "Chapter|Part|Book|Volume|Act|Scene|Section|Article|Phase|Stage|Type|Class|Level|Title|War|Episode"
+NUMBERED = (
+    "Chapter|Part|Book|Volume|Act|Scene|Section|Article|Phase|Stage|Type|Class|Level|Title|War|Episode|Canto|Appendix"
+    "|Letter|Stave|Psalm|Sonnet|Bowl"
+)
+_BEFORE_DIGITS = "pin|code|passcode|zip|extension|otp"
+_EMERGENCY = "911|999|112|111|101|211|311|411|511|811|988|000"
 _BEFORE_YEARS = {"in", "since", "until", "till", "year", "circa", "during", "early", "late", "mid", "spring", "summer"}
 _BEFORE_YEARS |= {"autumn", "fall", "winter", "the", "a", "his", "her", "their", "its", *map(str.lower, _MONTHS)}
 # Any other word in lower case after four digits is taken for the thing that they count.
@@ -78,6 +88,7 @@ _START = r"(?<![0-9])(?<![0-9][.,])"
 _SIGN = f"[{''.join(_CURRENCIES)}]"
 _SCALE = rf"(?i: ?(?:thousand|[mb]illion|trillion|[bmt]n)|{any_of(_SCALES)})\b"
 _MONTH = any_of(_MONTHS)
+_NAMED = any_of(form for name in [*_DAYS, *_DAYS.values(), *_SHORT_MONTHS, *_MONTHS] for form in (name, name.upper()))
 _DAY = r"(?:3[01]|[12][0-9]|0?[1-9])"
 _HALF_DAY = rf" ?(?i:([ap])(?:\. ?m{MAYBE_DOT}|m))(?!\w)"
 _OPENERS = "The|Then|He|She|It|We|They|I|You|But|And|This|That|There|What|So|A|An|In|After|Please"
@@ -89,10 +100,10 @@ NOT_AN_END = re.compile(
     rf"|(?<![\w.])(?<![0-9] )(?:(?i:{any_of(_TITLES)})|{any_of(map(str.title, _DOTTED_TITLES))})\. {_NO_OPENER}"
     rf"|(?<![\w'.°])(?<!\ba )(?<!\ban )(?<![Pp]lan )(?<!itamin )(?:[A-HJ-Z]|(?<=[A-Z]\. )I)\. {_NO_OPENER}"
     rf"|\b(?:{any_of([*_BEFORE_NUMBERS, *map(str.title, _BEFORE_NUMBERS), *_SHORT_MONTHS])})\. (?=[0-9])"
-    rf"|[0-9] ?(?:{any_of(_UNITS)})\. (?=[a-z])"
+    rf"|[0-9] ?(?:{_DOTTED_UNITS})\. (?=[a-z])"
     rf"|\b(?:(?:[A-Za-z]\.){{2,6}}|(?:etc|Inc|Ltd|Co|Corp|Jr|Sr|Ph\.D|al)\.) {_NO_OPENER}"
 )
-AN_END = re.compile(rf"\w\. (?=(?:{_OPENERS})\b(?!\.))| [A-Z]\. (?=[A-Z])")
+AN_END = re.compile(rf"\w\. (?=(?:{_OPENERS})\b(?!\.))| (?:[A-Z]|[a-z]{{2,}})\. (?=[A-Z])")
 
 
 def _words(number: int, form: str = "cardinal") -> str:
@@ -169,13 +180,26 @@ def _fraction(match: Match) -> str:
     return f"{f'{_integer(whole)} and ' if whole else ''}{_words(above)} {part if above == 1 else f'{part}s'}"
 
 
-def _singular(unit: str) -> str:
-    return unit.replace("(s)", "").replace("feet", "foot")
+def _measure(units: Units, match: Match) -> str:
+    whole, _, fraction = match[1].replace(",", "").partition(".")
+    name = units.name(match[3], plural_amount(whole, fraction), "one" if match[2] == "-" else "")
+    return name.replace("-", " ").format(_amount(match[1]))
 
 
-def _measure(match: Match) -> str:
-    amount, gap, unit = match[1], match[2], _UNITS[match[3].replace(" ", "")]
-    return f"{_amount(amount)} {_singular(unit) if amount == '1' or gap == '-' else unit.replace('(s)', 's')}"
+def _other_money(units: Units, sign: str, amount: str, scale: str | None) -> str:
+    whole, _, fraction = amount.replace(",", "").partition(".")
+    scale = (scale or "").strip().lower()
+    currency = units.currency(sign, plural_amount(whole, fraction), "other" if scale else "")
+    return f" {_amount(amount)} {_SCALES.get(scale, scale)} {currency} "
+
+
+def _numbered(match: Match) -> str:
+    """After a word in lower case, "I" is the speaker, and a lone L or C is a letter."""
+    word, numeral, follows = match[1], match[2], word_after(match)
+    ends = match.string[match.end() : match.end() + 1] in ("", ".", ":", ",")
+    is_letter = numeral in ("L", "C") and word.lower() != "chapter"
+    is_speaker = numeral == "I" and word.islower() and not (ends or (word == "chapter" and not follows))
+    return match[0] if is_letter or is_speaker else f"{word} {rules.roman_value(numeral)}"
 
 
 def _is_year(match: Match) -> bool:
@@ -197,10 +221,26 @@ def _plural(match: Match) -> str:
     return re.sub("x$", "xe", re.sub("y$", "ie", words)) + "s"
 
 
+def _dialled(match: Match) -> str:
+    return ", ".join(map(_digits, re.findall("[0-9]+", match[0])))
+
+
+def _spelt_out(match: Match) -> str:
+    return match[1] + _digits(match[2])
+
+
 def _street(match: Match) -> str:
     """ "Main St." is a street, but in "Visit St. Paul" a name follows."""
     name_follows = re.match(rf"\.? (?!(?:{_OPENERS})\b)[A-Z]", match.string[match.end(2) : match.end(2) + 12])
     return match[0] if name_follows and match[2].lower() in _TITLES else match[1] + _STREETS[match[2].lower()]
+
+
+def _span(match: Match) -> str:
+    """Of days or of months, as in "Mon-Fri"."""
+    first, last = ((_DAYS | _SHORT_MONTHS).get(name.title(), name) for name in (match[1], match[3]))
+    if (first.title() in _MONTHS) != (last.title() in _MONTHS):
+        return match[0]
+    return f"{first} {'to' if '-' in match[2] else match[2].replace('thru', 'through')} {last}"
 
 
 def _abbreviations(words: dict[str, str], ending: str) -> Rule:
@@ -223,6 +263,8 @@ _WORD_RULES: list[Rule] = [
     (rf"\bCo{DOT}", "Company"),
     (r"(?<=[a-z] )v\.(?= [A-Z])", "versus"),
     _abbreviations(_BEFORE_NUMBERS, r"\. ?(?=[0-9])"),
+    (rf"\b({_NAMED})\.?( ?- ?| to | through | thru )({_NAMED})\b{MAYBE_DOT}", _span),
+    (rf"\b({any_of(_DAYS)})\.?(?=,? (?:[0-9]|{any_of(_SHORT_MONTHS)}|May)|: [0-9])", lambda match: _DAYS[match[1]]),
     (rf"\b({any_of(_SHORT_MONTHS)})\b\.?(?= [0-9])", lambda match: _SHORT_MONTHS[match[1]]),
     (rf"(?<=[0-9] )({any_of(_SHORT_MONTHS)})\b{MAYBE_DOT}", lambda match: _SHORT_MONTHS[match[1]]),
     (rf"\b({any_of(_SHORT_DAYS)})\.(?=,? )", lambda match: _SHORT_DAYS[match[1]]),
@@ -231,14 +273,28 @@ _WORD_RULES: list[Rule] = [
         rf"\b({_RULERS}) ({ROMAN})\b(?<! [VX](?=\. [A-Z]))(?<! I(?= [a-z]|'|\. [A-Z]))",
         lambda match: f"{match[1]} the {_words(rules.roman_value(match[2]), 'ordinal')}",
     ),
-    (rf"\b({_NUMBERED}) ({ROMAN})\b(?!')", lambda match: f"{match[1]} {rules.roman_value(match[2])}"),
+    (rf"\b((?i:{NUMBERED})) ({LONG_ROMAN}|(?<=(?i:chapter) )(?i:{ROMAN})(?<! i))\b(?!')", _numbered),
+    (rf"^(?=[IVX]{{2}})({ROMAN})(?=\.?$)", lambda match: str(rules.roman_value(match[1]))),
     (rf"(\b[A-Z][a-z]+ )(?=[IVX]{{2}})({ROMAN})\b", lambda match: f"{match[1]}{rules.roman_value(match[2])}"),
 ]
 
 
+@cache
 def _number_rules(day_first: bool) -> list[Rule]:
+    units = units_of("en", "US")
+    assert units is not None
+    other = rf"(?!{_SIGN}|US\$)({units.currency_pattern})"
     return [
         ("[¼-¾⅐-⅞]", rules.open_fraction),
+        (r"(?<![\w)])\+[0-9]{1,3}(?:[ -]\(?[0-9]{1,5}\)?){2,6}(?![0-9])", lambda match: f"plus {_dialled(match)}"),
+        (rules.SPACED_GROUPS, lambda match: re.sub("[ ']", ",", match[0])),
+        (
+            rf"\b((?i:(?:call|dial|text|ring|phone)\w{{0,3}}|number is) )({_EMERGENCY})"
+            r"(?![\w-]|[.,][0-9]| (?:times|people))",
+            _spelt_out,
+        ),
+        (r"\b()(911)(?= (?:call|operator|dispatch|emergenc))", _spelt_out),
+        (rf"\b((?i:{_BEFORE_DIGITS})(?: is|:)? )([0-9]{{4,10}})(?![\w-]|[.,][0-9])", _spelt_out),
         (rf"\b({any_of(_CURRENCY_CODES)}) ?(?=[0-9])", lambda match: _CURRENCY_CODES[match[1]]),
         (rf"(?<=[0-9]) ?({any_of(_CURRENCY_CODES)})\b", lambda match: _CURRENCY_CODES[match[1]]),
         (
@@ -247,12 +303,15 @@ def _number_rules(day_first: bool) -> list[Rule]:
         ),
         (rf"\b({_DAY})/({_DAY})/([12][0-9]{{3}}|[0-9]{{2}})\b", lambda match: _slashed_date(match, day_first)),
         (
-            r"(?:\([0-9]{3}\) ?|\b(?:1-)?[0-9]{3}[-.])[0-9]{3}[-.][0-9]{4}\b|\b[0-9]{3}-(?![0-9]{2}00)[0-9]{4}\b",
-            lambda match: ", ".join(map(_digits, re.findall("[0-9]+", match[0]))),
+            r"(?:\([0-9]{3}\) ?|\b(?:1-)?[0-9]{3}[-. ])[0-9]{3}[-. ][0-9]{4}\b|\b[0-9]{3}-(?![0-9]{2}00)[0-9]{4}\b",
+            _dialled,
         ),
         (r"(?<=[0-9]) ?- ?(?=[0-9.]{1,20} ?=)", " minus "),
-        (rf"(?<=[0-9])/({any_of(_UNITS)}|[a-z]{{3,20}})\b", lambda m: f" per {_singular(_UNITS.get(m[1], m[1]))}"),
-        (rf"(?<![\w.])-(?={_SIGN}?\.?[0-9])(?<![%)\"']-)", "minus "),
+        (rf"(?<=[0-9])/({units.pattern})", lambda match: f" per {units.bare(match[1]).replace('-', ' ')}"),
+        (r"(?<=[0-9])/([a-z]{3,20})\b", r" per \1"),
+        (rf"(?<![\w.])-(?={_SIGN}?\.?[0-9])(?<![%°)\"']-)", "minus "),
+        (rf"(?<!\w){other} ?({_AMOUNT})({_SCALE})?", lambda match: _other_money(units, *match.groups())),
+        (rf"{_START}({_AMOUNT})({_SCALE})? ?{other}(?!\w)", lambda m: _other_money(units, m[3], m[1], m[2])),
         (
             rf"(?:\bUS)?({_SIGN}) ?({_AMOUNT})(?: ?- ?{_SIGN}?({_AMOUNT})(?![0-9]))?({_SCALE})?",
             lambda m: _money(*m.groups()),
@@ -263,7 +322,10 @@ def _number_rules(day_first: bool) -> list[Rule]:
             lambda m: f"{m[1]} {_words(int(m[2]), 'ordinal')} to {_words(int(m[3]), 'ordinal')}",
         ),
         (r"\b([12][0-9]{3})-([12][0-9]{3}|[0-9]{2})\b(?!-| [a-z]+s\b)", lambda m: f"{_year(m[1])} to {_year(m[2])}"),
-        (r"(?<![\w-])([0-9][0-9.,:]{0,20}(?:%| ?[ap]m)?)-(?=[0-9][0-9.,:]{0,20}(?![0-9.,:]*[-/]))", r"\1 to "),
+        (
+            r"(?<![\w-])([0-9][0-9.,:]{0,20}(?:%|°[CF]?| ?[ap]m| ?[AP]M)?)-(?=[0-9][0-9.,:]{0,20}(?![0-9.,:]*[-/]))",
+            r"\1 to ",
+        ),
         (rf"{_START}(1[0-2]|0?[1-9])(?:[:.]([0-5][0-9]))?(?::([0-5][0-9]))?{_HALF_DAY}", _time),
         (rf"{_START}(?<!:)(2[0-4]|[01]?[0-9]):([0-5][0-9])(?::([0-5][0-9]))?()(?![0-9])(?: o'clock)?", _time),
         (r"(?<=[0-9]):(?=[0-9])", " to "),
@@ -273,9 +335,13 @@ def _number_rules(day_first: bool) -> list[Rule]:
         (rf"{_START}[0-9]+(?:\.[0-9]+){{2,}}", lambda match: " point ".join(map(_integer, match[0].split(".")))),
         (rf"{_START}(?<!/)(?:([0-9]+)[ -]+)?([0-9]{{1,3}})[/⁄]([0-9]{{1,3}})(?:st|nd|rd|th)?s?(?![0-9/])", _fraction),
         (r"\b([0-9])' ?([0-9]{1,2})\"", lambda match: f"{_words(int(match[1]))} foot {_words(int(match[2]))}"),
-        (rf"{_START}(?<![^\W\d])({_AMOUNT})([ -]?)(° [CF]|{any_of(_UNITS)})(?![\w'])(?:\.(?= [a-z]))?", _measure),
+        (r"\b([0-9]{1,3}) ?h ?([0-5]?[0-9]) ?m(?:in)?\b", r"\1 h \2 min"),
         (
-            rf"{_START}(?<![^\W\d])({_AMOUNT})(k|bn|[MB](?= [a-z]))\b",
+            rf"{_START}(?<![^\W\d])({_AMOUNT})([ -]?)({units.pattern})(?:\.(?= [a-z]))?",
+            lambda match: _measure(units, match),
+        ),
+        (
+            rf"{_START}(?<![^\W\d])({_AMOUNT})(k|K(?= [a-z]+s\b)|bn|[MB](?= [a-z]))\b",
             lambda m: f"{_amount(m[1])} {_SCALES[m[2].lower()]}",
         ),
         (r"(?<=[0-9]) ?x ?(?=[0-9])", " by "),
@@ -295,7 +361,6 @@ def _number_rules(day_first: bool) -> list[Rule]:
     ]
 
 
-_NUMBER_RULES = {day_first: _number_rules(day_first) for day_first in (False, True)}
 _LAST_RULES: list[Rule] = [
     (rf"(?<![\w.])(?:[A-Za-z]\.)+[A-Za-z]\b{MAYBE_DOT}", lambda match: spelt(match[0])),
     (rf"(?<![\w'{rules.INNER_DOT}])([A-Z])\.(?= [A-Z])", lambda match: "A-" if match[1] == "A" else match[1]),
@@ -307,8 +372,10 @@ _LAST_RULES: list[Rule] = [
     (_SIGN, lambda match: f" {_CURRENCIES[match[0]][1]} "),
 ]
 # Most sentences have nothing for any rule, and a large dataset is read much sooner for seeing that first.
-_NOT_PLAIN = re.compile(r"[^A-Za-z ,;:'\"?!().-]|\..|[A-Z][a-z]*[A-Z]|[a-z] [IVX]\b(?! [a-z])|\b[VX]\b")
-_SHORT_WORDS = {"co", "al", *_TITLES, *_STREETS, *_ABBREVIATIONS, *_DOTTED_ABBREVIATIONS, *_NUMBERED.lower().split("|")}
+_NOT_PLAIN = re.compile(
+    r"[^A-Za-z ,;:'\"?!().-]|\..|[A-Z][a-z]*[A-Z]|[a-z] [IVX]\b(?! [a-z])|\b[VX]\b|[a-z](?: ?- ?| to | thr[a-z]+ )[A-Z]"
+)
+_SHORT_WORDS = {"co", "al", *_TITLES, *_STREETS, *_ABBREVIATIONS, *_DOTTED_ABBREVIATIONS, *NUMBERED.lower().split("|")}
 
 
 def expand_english(sentence: str, day_first: bool = False) -> str:
@@ -317,5 +384,5 @@ def expand_english(sentence: str, day_first: bool = False) -> str:
         return sentence
     text = rules.apply(_WORD_RULES, sentence)
     if re.search("[0-9¼-¾⅐-⅞]", text):
-        text = rules.apply(_NUMBER_RULES[day_first], text)
+        text = rules.apply(_number_rules(day_first), text)
     return rules.apply(_LAST_RULES, text)

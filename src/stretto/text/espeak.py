@@ -17,16 +17,24 @@ _PHRASES_PER_CALL = 500
 # It reads lines of up to 1,000 bytes, and would cut a word in two beyond that.
 MAX_LINE = 200
 MAX_ASCII_LINE = 900
+_WINDOWS_FOLDERS = ("PROGRAMFILES", "PROGRAMW6432", "PROGRAMFILES(X86)")
+
+
+def _program() -> str:
+    """Its installer for Windows leaves it off PATH."""
+    folders = [os.environ[name] + os.sep + "eSpeak NG" for name in _WINDOWS_FOLDERS if name in os.environ]
+    program = shutil.which("espeak-ng") or shutil.which("espeak-ng", path=os.pathsep.join(folders))
+    if program is None:
+        raise InputError(
+            "Phonemes need the espeak-ng program, which is not on PATH. Install it with 'sudo apt install espeak-ng'"
+            " (Debian, Ubuntu), 'brew install espeak-ng' (macOS) or 'winget install eSpeak-NG.eSpeak-NG' (Windows)."
+            " A new voice can do without it, on characters: --set text.phonemes="
+        )
+    return program
 
 
 def _espeak(arguments: list[str], text: str = "") -> subprocess.CompletedProcess[str]:
-    program = shutil.which("espeak-ng")
-    if program is None:
-        raise InputError(
-            "text.phonemes needs the espeak-ng program, which is not on PATH. Install it with"
-            " 'sudo apt install espeak-ng' (Debian, Ubuntu) or 'brew install espeak-ng' (macOS),"
-            " or leave text.phonemes unset to train on characters."
-        )
+    program = _program()
     return subprocess.run([program, *arguments], input=text, capture_output=True, encoding="utf-8", errors="replace")
 
 
@@ -62,6 +70,8 @@ def _answers(phrases: Sequence[str], voice: str, options: Sequence[str], ascii_w
 def ask_espeak(phrases: Sequence[str], voice: str, options: Sequence[str], ascii_width: int = MAX_LINE) -> list[str]:
     """What it prints for each phrase, which has a line for each clause."""
     groups = [phrases[start : start + _PHRASES_PER_CALL] for start in range(0, len(phrases), _PHRASES_PER_CALL)]
+    if len(groups) < 2:
+        return _answers(phrases, voice, options, ascii_width) if phrases else []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         answered = pool.map(lambda group: _answers(group, voice, options, ascii_width), groups)
         return [answer for answers in answered for answer in answers]

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import regex
 
 from stretto.display import excerpt
-from stretto.text.languages import UNDETERMINED, base_code, language_of, languages_in, scripts_of
+from stretto.text.languages import UNDETERMINED, base_code, language_of, languages_in, reads_words, scripts_of
 from stretto.text.phonemes import Sounds
 from stretto.text.settings import TextSettings
 
 _IPA = r"ˈˌː\u0250-\u02af"
 _LANGUAGES_WITH_SCHWA = ("az", "ku")
 _ARPABET = re.compile(r"(?i)\b(?:A[AEHOWY]|E[HRY]|I[HY]|O[WY]|U[HW])(?:[012]| zero| one| two)\b")
-_CHARACTERS = "leave text.phonemes unset to train on characters"
+_CHARACTERS = "train on characters, with --set text.phonemes="
 # Loan words are often said the English way. A text that is mostly so is in another language.
 _SWITCHED_SHARE = 0.5
 
@@ -25,6 +25,7 @@ class Misfit(NamedTuple):
     remedy: str
     misread: int  # how many words come out wrong; 0 if they may well be right
     example: str = ""
+    foreign: bool = False  # in letters of another language, around which a sentence can still be said
 
     def __str__(self) -> str:
         return f"{self.cause}, as in {excerpt(self.example)}" if self.example else self.cause
@@ -41,21 +42,25 @@ def unread_letters(voice: str) -> regex.Pattern[str]:
 
 def _unread(letters: str, words: list[str], voice: str) -> Misfit:
     if regex.search(f"[{_IPA}]", letters):
-        remedy = "Leave text.phonemes unset, and set text.cleaners=[] to train on the IPA as it is"
+        remedy = (
+            "Train on the IPA as it is, with --set text.phonemes= --set text.cleaners=[], or speak it between [[ and ]]"
+        )
         return Misfit("is already IPA", remedy, len(words), words[0])
     script, voices = languages_in(letters[0])
     if script == "Han" and base_code(voice) == "ja":
         remedy = f"Write the text in kana, or {_CHARACTERS}"
         return Misfit("has kanji, which espeak-ng cannot read", remedy, len(words), words[0])
     choices = f" ({', '.join(voices)})" if voices else ""
-    remedy = f"Set text.phonemes to the text's language{choices}, or {_CHARACTERS}"
-    return Misfit(f"has {script} letters, which text.phonemes = '{voice}' cannot read", remedy, len(words), words[0])
+    remedy = f"Train with the text's --language{choices}, or {_CHARACTERS}"
+    return Misfit(
+        f"has {script} letters, which text.phonemes = '{voice}' cannot read", remedy, len(words), words[0], True
+    )
 
 
 def find_misfit(text: str, sounds: Sounds, settings: TextSettings) -> Misfit | None:
     """The worst fault in how a normalised text became its sounds."""
     voice = settings.phonemes
-    choose = f"Set text.phonemes to the text's language, or {_CHARACTERS}"
+    choose = f"Train with the text's --language, or {_CHARACTERS}"
     words, unread = text.split(), unread_letters(voice)
     if found := None if text.isascii() else unread.search(text):
         return _unread(found[0], list(filter(unread.search, words)), voice)
@@ -63,7 +68,9 @@ def find_misfit(text: str, sounds: Sounds, settings: TextSettings) -> Misfit | N
         return Misfit("is already ARPAbet", "Give the words instead, or IPA with text.cleaners=[]", len(words), text)
     latin = [] if "Latin" in scripts_of(voice) else regex.findall(r"\p{Latin}+", text)
     if sum(map(len, latin)) > _SWITCHED_SHARE * sum(map(str.isalpha, text)):
-        return Misfit(f"is in Latin letters, which text.phonemes = '{voice}' cannot read", choose, len(latin), latin[0])
+        return Misfit(
+            f"is in Latin letters, which text.phonemes = '{voice}' cannot read", choose, len(latin), latin[0], True
+        )
     if spelt := [word for word in words if any(letter in word for letter in sounds.named)]:
         remedy = f"Say those words in text.lexicon, or {_CHARACTERS}"
         return Misfit(f"has letters that espeak-ng's '{voice}' calls by their names", remedy, len(spelt), spelt[0])
@@ -85,7 +92,7 @@ def find_misfit(text: str, sounds: Sounds, settings: TextSettings) -> Misfit | N
 
 def why_digits_stay(spellings: Sequence[str], settings: TextSettings) -> str:
     """For a voice on characters that should have spelt its numbers and could not; else ""."""
-    should = settings.reading == "v2" and "standard" in settings.cleaners and settings.expand_english
+    should = reads_words(settings) and settings.expand_english
     if settings.phonemes or not should or not any(re.search("[0-9]", spelling) for spelling in spellings):
         return ""
     if (language := language_of(settings)) not in ("", UNDETERMINED):

@@ -1,11 +1,13 @@
 """German numbers, money, dates, times, abbreviations and signs, as a reader says them. Letter case is kept."""
 
 import re
+from functools import cache
 
 from num2words import num2words
 
 from stretto.text import rules
 from stretto.text.rules import DOT, MAYBE_DOT, ROMAN, Match, Rule, any_of, spelt, table, word_after, word_before
+from stretto.text.units import Units, plural_amount, units_of
 
 # Something always follows these, so their full stop ends no sentence. A space in a key may be left out.
 _LEADING = table(
@@ -29,13 +31,10 @@ _CURRENCIES = {"€": "Euro", "EUR": "Euro", "Euro": "Euro", "$": "Dollar", "USD
 _CURRENCIES |= {"£": "Pfund", "CHF": "Franken", "Franken": "Franken", "DM": "Mark"}
 _CHANGE = {"Pfund": "Pence", "Franken": "Rappen", "Mark": "Pfennig"}
 _SCALES = table("Mio=Millionen, Mill=Millionen, Millionen=Millionen, Mrd=Milliarden, Milliarden=Milliarden")
-# Those that end in "n" are feminine plurals, whose singular lacks it.
-_UNITS = table(
-    "km/h=Kilometer pro Stunde, m/s=Meter pro Sekunde, km²=Quadratkilometer, m²=Quadratmeter, qm=Quadratmeter,"
-    "m³=Kubikmeter, km=Kilometer, m=Meter, cm=Zentimeter, mm=Millimeter, kg=Kilogramm, g=Gramm, mg=Milligramm,"
-    "t=Tonnen, l=Liter, ml=Milliliter, h=Stunden, Std=Stunden, Min=Minuten, min=Minuten, Sek=Sekunden, kW=Kilowatt,"
-    "kWh=Kilowattstunden, Hz=Hertz, MB=Megabyte, GB=Gigabyte, °C=Grad Celsius, °=Grad, %=Prozent, ‰=Promille, ct=Cent"
-)
+_FEMININE_UNITS = re.compile(r"(?i).*(?:stunde|minute|sekunde|tonne|meile|kalorie|unze|gallone|umdrehung|stärke|phäre)")
+# A full stop between digits is a decimal sign, as devices write it, unless it follows one of these.
+_NUMBERED = {"version", "kapitel", "abschnitt", "punkt", "nummer", "abbildung", "tabelle", "aufgabe", "raum", "web"}
+_NUMBERED |= {"python", "windows", "android", "ios", "usb", "bluetooth", "hdmi", "industrie", "v"}
 _SIGNS = {"%": "Prozent", "&": "und", "+": "plus", "=": "gleich", "×": "mal", "÷": "durch", "@": "ät", "§": "Paragraf"}
 _SIGNS |= {"€": "Euro", "$": "Dollar", "£": "Pfund", "°": "Grad", "²": "hoch zwei", "³": "hoch drei"}
 _ADDRESS_SIGNS = {".": "Punkt", "/": "Schrägstrich", "@": "ät", "_": "Unterstrich", "-": "Strich", "+": "plus"}
@@ -182,11 +181,21 @@ def _money(amount: str, scale: str | None, currency: str) -> str:
     return f" {_amount(whole, 'eine' if unit == 'Mark' else 'ein')} {unit} {_words(change) if change else ''} "
 
 
-def _measure(match: Match) -> str:
-    unit = _UNITS[match[2].replace(" ", "")]
-    if match[1] == "1" and unit.endswith("n"):
-        return f"eine {unit[:-1]}"
-    return f"{_amount(match[1], 'ein')} {unit}"
+def _measure(units: Units, match: Match) -> str:
+    whole, _, fraction = match[1].partition(",")
+    name = units.name(match[2], plural_amount(re.sub("[^0-9]", "", whole), fraction))
+    feminine = _FEMININE_UNITS.fullmatch(name.split()[min(1, name.count(" "))])
+    return name.format(_amount(match[1], _one(word_before(match), bool(feminine))))
+
+
+def _one(before: str, feminine: bool) -> str:
+    if before in ("mit", "nach", "seit", "von", "vor", "zu", "aus", "bei", "in"):
+        return "einer" if feminine else "einem"
+    return "eine" if feminine else "ein"
+
+
+def _decimal(match: Match) -> str:
+    return match[0] if word_before(match) in _NUMBERED else match[0].replace(".", ",")
 
 
 def _fraction(match: Match) -> str:
@@ -207,10 +216,7 @@ def _fraction(match: Match) -> str:
 def _number(match: Match) -> str:
     before, after = word_before(match), word_after(match)
     if match[0] == "1" and after.istitle() and before not in ("nummer", "seite", "kapitel", "platz", "absatz"):
-        feminine = _FEMININE.fullmatch(after.lower()) and after != "Ei"
-        if before in ("mit", "nach", "seit", "von", "vor", "zu", "aus", "bei", "in"):
-            return "einer" if feminine else "einem"
-        return "eine" if feminine else "ein"
+        return _one(before, bool(_FEMININE.fullmatch(after.lower())) and after not in ("Ei", "Megabyte", "Gigabyte"))
     if re.fullmatch("1[1-9][0-9]{2}", match[0]):
         dated = before in ("jahr", "jahre", "jahres", "seit", "anno", *map(str.lower, _MONTHS))
         if dated or not after.istitle():
@@ -235,44 +241,62 @@ _WORD_RULES: list[Rule] = [
     (rf"\b(?!(?:{_OPENERS}|Des)\b)([A-ZÄÖÜ][a-zäöüß]+) (?![VX]\. [A-Z])({ROMAN}){DOT}", _ruler),
     (rf"\b(?=[IVX]{{2}})({ROMAN})\b", lambda match: str(rules.roman_value(match[1]))),
 ]
-_NUMBER_RULES: list[Rule] = [
-    ("[¼-¾⅐-⅞]", rules.open_fraction),
-    (r"\b([12][0-9]{3})-(0[1-9]|1[0-2])-(3[01]|[12][0-9]|0[1-9])\b", lambda m: _date(m, m[3], m[2], m[1])),
-    (
-        rf"{_START}({_DAY})\. ?({_MONTH_NUMBER})"
-        rf"(?:\.(?: ?([12][0-9]{{3}})|([0-9]{{2}}))\b(?!\.[0-9])|{DOT}(?!\.?[0-9]))",
-        lambda match: _date(match, match[1], match[2], match[3] or match[4]),
-    ),
-    (r"(?<![\w.,%)])-(?=[0-9])", "minus "),
-    (r"(?<=[0-9]), ?-+", ""),
-    (r"\b0[0-9]{2,5}[ /-][0-9][0-9 -]{2,20}[0-9]\b", lambda m: ", ".join(map(_digits, re.findall("[0-9]+", m[0])))),
-    (r"(?<![\w-])([0-9][0-9.,:]{0,20}(?<!\.))-(?=[0-9][0-9.,:]{0,20}(?![0-9.,:]*-))", r"\1 bis "),
-    (rf"{_START}(2[0-4]|[01]?[0-9])(?:[:.]([0-5][0-9]))?(?::[0-5][0-9])? ?Uhr\b", _time),
-    (rf"{_START}(2[0-4]|[01]?[0-9]):([0-5][0-9])(?::[0-5][0-9])?(?![0-9])(?: ?h\b)?", _time),
-    (r"(?<=[0-9]):(?=[0-9])", " zu "),
-    (rf"{_START}({_AMOUNT}){_SCALE} ?({_CURRENCY})(?![^\W\d])", lambda match: _money(*match.groups())),
-    (rf"([€$£]|\b(?:EUR|CHF|USD)) ?({_AMOUNT}){_SCALE}", lambda match: _money(match[2], match[3], match[1])),
-    (rf"{_START}({_AMOUNT}) ?({any_of(_SCALES)})\b{MAYBE_DOT}", lambda match: _scaled(match[1], match[2])),
-    (rf"{_START}[0-9]{{1,3}}\.(?:(?:-| bis | und | oder |, )[0-9]{{1,3}}\.){{0,8}}(?= ?[^\W\d]| [0-9]|,)", _ordinals),
-    (
-        rf"\b((?i:am|vom|zum|den|dem) )([0-9]{{1,2}})(?=\.{rules.SENTENCE_END})",
-        lambda m: m[1] + _ordinal(int(m[2]), "en"),
-    ),
-    (rf"{_START}(?<!/)(?:([0-9]+) +)?([0-9]{{1,3}})[/⁄]([0-9]{{1,3}})(?![0-9/])", _fraction),
-    (rf"{_START}(?<![^\W\d])({_AMOUNT}) ?(° C|{any_of(_UNITS)})(?![\w'])(?:\.(?= [a-zäöü]))?", _measure),
-    (r"\b(1[1-9][0-9]0|20[0-9]0|[1-9]0)(er\w*)", lambda match: _year(match[1]) + match[2]),
-    (
-        rf"{_START}({_INTEGER})(?:x\b|-?(mal|fach\w*|jährig\w*|tägig\w*|stündig\w*))",
-        lambda m: _amount(m[1], "ein") + (m[2] or "mal"),
-    ),
-    (r"(?<=[0-9]) ?[x*] ?(?=[0-9])", " mal "),
-    (r"(?<=[^\W\d])(?=[0-9])|(?<=[0-9])(?=[^\W\d])", " "),
-    (
-        rf"{_START}(?![0-9]{{1,3}}(?:\.[0-9]{{3}})+(?![0-9]|\.[0-9]))[0-9]+(?:\.[0-9]+)+",
-        lambda match: " Punkt ".join(map(_integer, match[0].split("."))),
-    ),
-    (_AMOUNT, _number),
-]
+
+
+@cache
+def _number_rules() -> list[Rule]:
+    units = units_of("de")
+    assert units is not None
+    return [
+        ("[¼-¾⅐-⅞]", rules.open_fraction),
+        (r"\b([12][0-9]{3})-(0[1-9]|1[0-2])-(3[01]|[12][0-9]|0[1-9])\b", lambda m: _date(m, m[3], m[2], m[1])),
+        (
+            rf"{_START}({_DAY})\. ?({_MONTH_NUMBER})"
+            rf"(?:\.(?: ?([12][0-9]{{3}})|([0-9]{{2}}))\b(?!\.[0-9])|{DOT}(?!\.?[0-9]))",
+            lambda match: _date(match, match[1], match[2], match[3] or match[4]),
+        ),
+        (r"(?<![\w.,%)])-(?=[€$£]?[0-9])", "minus "),
+        (r"(?<=[0-9]), ?-+", ""),
+        (r"\b0[0-9]{2,5}[ /-][0-9][0-9 -]{2,20}[0-9]\b", lambda m: ", ".join(map(_digits, re.findall("[0-9]+", m[0])))),
+        (r"(?<![\w-])([0-9][0-9.,:]{0,20}(?<!\.))-(?=[0-9][0-9.,:]{0,20}(?![0-9.,:]*-))", r"\1 bis "),
+        (rf"{_START}(2[0-4]|[01]?[0-9])(?:[:.]([0-5][0-9]))?(?::[0-5][0-9])? ?Uhr\b", _time),
+        (rf"{_START}(2[0-4]|[01]?[0-9]):([0-5][0-9])(?::[0-5][0-9])?(?![0-9])(?: ?h\b)?", _time),
+        (r"(?<=[0-9]):(?=[0-9])", " zu "),
+        (r"(?<![\w.,])(?:0\.[0-9]+|[0-9]+\.(?![0-9]{3}\b)[0-9]+)(?![0-9]|[.,][0-9])", _decimal),
+        (rf"{_START}({_AMOUNT}){_SCALE} ?({_CURRENCY})(?![^\W\d])", lambda match: _money(*match.groups())),
+        (rf"([€$£]|\b(?:EUR|CHF|USD)) ?({_AMOUNT}){_SCALE}", lambda match: _money(match[2], match[3], match[1])),
+        (
+            rf"{_START}({_AMOUNT}) ?({units.currency_pattern})(?!\w)",
+            lambda match: (
+                f"{_amount(match[1], 'ein')} {units.currency(match[2], plural_amount('1' if match[1] == '1' else '2'))}"
+            ),
+        ),
+        (rf"{_START}({_AMOUNT}) ?({any_of(_SCALES)})\b{MAYBE_DOT}", lambda match: _scaled(match[1], match[2])),
+        (
+            rf"{_START}[0-9]{{1,3}}\.(?:(?:-| bis | und | oder |, )[0-9]{{1,3}}\.){{0,8}}(?= ?[^\W\d]| [0-9]|,)",
+            _ordinals,
+        ),
+        (
+            rf"\b((?i:am|vom|zum|den|dem) )([0-9]{{1,2}})(?=\.{rules.SENTENCE_END})",
+            lambda m: m[1] + _ordinal(int(m[2]), "en"),
+        ),
+        (rf"{_START}(?<!/)(?:([0-9]+) +)?([0-9]{{1,3}})[/⁄]([0-9]{{1,3}})(?![0-9/])", _fraction),
+        (rf"{_START}(?<![^\W\d])({_AMOUNT}) ?({units.pattern})(?:\.(?= [a-zäöü]))?", lambda m: _measure(units, m)),
+        (r"\b(1[1-9][0-9]0|20[0-9]0|[1-9]0)(er\w*)", lambda match: _year(match[1]) + match[2]),
+        (
+            rf"{_START}({_INTEGER})(?:x\b|-?(mal|fach\w*|jährig\w*|tägig\w*|stündig\w*))",
+            lambda m: _amount(m[1], "ein") + (m[2] or "mal"),
+        ),
+        (r"(?<=[0-9]) ?[x*] ?(?=[0-9])", " mal "),
+        (r"(?<=[^\W\d])(?=[0-9])|(?<=[0-9])(?=[^\W\d])", " "),
+        (
+            rf"{_START}(?![0-9]{{1,3}}(?:\.[0-9]{{3}})+(?![0-9]|\.[0-9]))[0-9]+(?:\.[0-9]+)+",
+            lambda match: " Punkt ".join(map(_integer, match[0].split("."))),
+        ),
+        (_AMOUNT, _number),
+    ]
+
+
 _LAST_RULES: list[Rule] = [
     (rf"(?<![\w.])(?:[^\W\d]\.)+[^\W\d]\b{MAYBE_DOT}|\be\. V\b{MAYBE_DOT}", lambda match: spelt(match[0])),
     (rf"(?<![\w'{rules.INNER_DOT}])([A-ZÄÖÜ])\.(?= [A-ZÄÖÜ])", r"\1"),
@@ -285,5 +309,5 @@ _LAST_RULES: list[Rule] = [
 def expand_german(sentence: str) -> str:
     text = rules.apply(_WORD_RULES, sentence)
     if re.search("[0-9¼-¾⅐-⅞]", text):
-        text = rules.apply(_NUMBER_RULES, text)
+        text = rules.apply(_number_rules(), text)
     return rules.apply(_LAST_RULES, text)

@@ -67,6 +67,19 @@ def language_of(settings: TextSettings) -> str:
     return base_code(settings.language or settings.phonemes)
 
 
+def region_of(settings: TextSettings) -> str:
+    """A code such as "GB", or "". English with none is American, but espeak-ng's plain "en" is British."""
+    for name in (settings.language, settings.phonemes):
+        if base_code(name) == language_of(settings) and (found := re.search(r"(?i)[a-z][-_]([a-z]{2})\b", name)):
+            return found[1].upper()
+    return "" if language_of(settings) not in ("", "en") else "GB" if base_code(settings.phonemes) == "en" else "US"
+
+
+def reads_words(settings: TextSettings) -> bool:
+    """Whether Stretto's rules apply. An imported voice keeps its toolkit's, and a notation's signs are sounds."""
+    return settings.reading != "coqui" and "standard" in settings.cleaners
+
+
 def voice_for(language: str) -> str:
     """An espeak-ng voice to suggest, or "" if none is known to suit."""
     return next((voice for voice in _VOICES.split() if base_code(voice) == base_code(language)), "")

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,19 +15,32 @@ from stretto.display import excerpt
 from stretto.errors import InputError
 from stretto.files import read_text
 from stretto.settings import flatten
+from stretto.text import ipa
+from stretto.text.grammar import grammar_of
+from stretto.text.lexicon_file import FORMS, SEPARATOR, other_notation, rows_of
 
 # The entries are stored in a run's config, whose size is limited.
 _MAX_ENTRIES = 5000
 _MAX_BYTES = 150_000
 _MAX_ENTRY_CHARACTERS = 300
-_SEPARATOR = re.compile("[=\t|]")
-_HEADINGS = re.compile(r"(?i)(word|grapheme)s?\|(pron|say|respell|phon|ipa).*")
-# An entry in IPA passes through the other steps as one private character: the nth after this one.
-FIRST_PLACEHOLDER = 0xF0000
-PLACEHOLDER = re.compile("([\U000f0000-\U000ffffd])('s\\b)?")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
-_WORD_EDGE = rf"(?:(?<!{_LETTER})|(?!{_LETTER}))"
+# A word goes on over the marks of a number or an address, and over an apostrophe that follows no elided word.
+_ELIDED = r"(?<!\w)(?i:[cdjlmnst]|\w*qu|un|\w{0,4}ll)"
+_START = regex.compile(
+    rf"(?V1)(?:(?<!{_LETTER})|(?!{_LETTER}))(?<![0-9][.,:/](?=[0-9])|[\p{{Sc}}.](?=[0-9])|[a-z][.@](?=[a-z]))"
+    rf"(?:(?<!{_LETTER}['’])|(?<={_ELIDED}['’])(?=\w\w)|(?!\w))(?=\S)"
+)
+_END = regex.compile(
+    rf"(?V1)(?:(?<!{_LETTER})|(?!{_LETTER}))(?!(?<=[0-9])(?:[.,:/][0-9]| ?[%°\p{{Sc}}])|(?<=\w)[.@][a-z]{{2}})"
+)
+_ENDING = regex.compile(rf"(?V1)(?<=\w)['’]({_LETTER}+)")
+_PLURAL = regex.compile(rf"(?V1)(?:(?<=[sxzho])e)?s(?!{_LETTER})")
+# They end in "s", but are no word's plural.
+_NO_PLURALS = re.compile(
+    "does|goes|this|thus|plus|news|lens|yours|ours|hers|always|perhaps|mais|dans|sans|nous|vous|alors|pues|tres|dies"
+    r"|eins|\w*ss"
+)
 
 
 class Entry(NamedTuple):
@@ -44,11 +59,18 @@ def _key(word: str) -> str:
     return word.replace("’", "'")
 
 
+def _without_comment(line: str) -> str:
+    entry = re.match(r"[^=\t|]+[=\t|\s]+[^=\t|\s].*?(?=\s+#|$)", line.strip(), re.DOTALL) if "#" in line else None
+    return entry[0] if entry and SEPARATOR.search(entry[0]) else line
+
+
 def parse_entry(line: str) -> Entry:
-    fields = [" ".join(field.split()) for field in _SEPARATOR.split(unicodedata.normalize("NFC", line))]
+    fields = [
+        " ".join(field.split()) for field in SEPARATOR.split(_without_comment(unicodedata.normalize("NFC", line)))
+    ]
     fields = [re.sub(r'^"(.+)"$', r"\1", field) for field in fields if field]
     if len(fields) != 2:
-        raise ValueError(f"Write {excerpt(line)} as 'WORD = respelling' or 'WORD = /IPA/'")
+        raise ValueError(f"Write {excerpt(line)} as {FORMS}")
     if len(line) > _MAX_ENTRY_CHARACTERS:
         raise ValueError(f"Shorten {excerpt(line)} to {_MAX_ENTRY_CHARACTERS} characters")
     entry = Entry(*fields)
@@ -61,19 +83,21 @@ def parse_entry(line: str) -> Entry:
     return entry
 
 
+def _new_entry(line: str, origin: str) -> Entry:
+    """A stored entry is never checked for its notation, since its voice must still open."""
+    try:
+        entry = parse_entry(line)
+    except ValueError as error:
+        raise InputError(f"{origin}: is not a lexicon's entry. {error}.") from None
+    if fault := other_notation(*entry):
+        raise InputError(f"{origin}: is not a lexicon's entry. {fault}.")
+    return entry
+
+
 def read_lexicon(path: Path) -> list[str]:
     entries: dict[str, tuple[int, Entry]] = {}
-    for number, line in enumerate(read_text(path, _MAX_BYTES).split("\n"), 1):
-        if not _SEPARATOR.sub("", line).strip() or re.match(r"\s*#(?!\s*[=|]|\t)", line):
-            continue
-        try:
-            entry = parse_entry(line)
-        except ValueError as error:
-            raise InputError(f"{path}, line {number}: is not a lexicon's entry. {error}.") from None
-        if not entries and _HEADINGS.fullmatch(f"{entry.word}|{entry.saying}"):
-            continue
-        if not entries and _HEADINGS.fullmatch(f"{entry.saying}|{entry.word}"):
-            raise InputError(f"{path}: has the words in its second column. Put them first.")
+    for number, line in rows_of(path, read_text(path, _MAX_BYTES)):
+        entry = _new_entry(line, f"{path}, line {number}")
         first, earlier = entries.setdefault(entry.word, (number, entry))
         if earlier != entry:
             raise InputError(f"{path}: lines {first} and {number} both say {excerpt(entry.word)}. Keep one of them.")
@@ -89,55 +113,86 @@ def with_lexicon_read(values: Mapping[str, Any], folder: Path = Path()) -> Mappi
     """The user's settings, with the entries in place of a lexicon's path. Stored settings never name a file to read."""
     flat = flatten(values)
     path = flat.get("text.lexicon")
+    for number, line in enumerate(path if isinstance(path, list | tuple) else [], 1):
+        _new_entry(str(line), f"text.lexicon, entry {number}")
     if not isinstance(path, str | Path):
         return values
     return flat | {"text.lexicon": read_lexicon(folder / path) if path else []}
+
+
+class _Found(NamedTuple):
+    start: int
+    end: int
+    entry: Entry
+    ending: str  # of a plural or a possessive, which `end` includes
 
 
 class Lexicon:
     """A word in lower case matches in any case. One with capitals matches as written, or all in capitals."""
 
     def __init__(self, lines: tuple[str, ...]) -> None:
-        entries = [parse_entry(line) for line in lines]
-        # IPA has a g of its own, which people rarely type.
-        self._sounds = {
-            FIRST_PLACEHOLDER + n: entry.saying.strip("/ ").replace("g", "ɡ") for n, entry in enumerate(entries)
-        }
-        self._sayings = {
-            _key(entry.word): chr(FIRST_PLACEHOLDER + n) if entry.is_ipa else entry.saying
-            for n, entry in enumerate(entries)
-        }
-        self._sayings = {word.upper(): saying for word, saying in self._sayings.items()} | self._sayings
-        words = {form for word in self._sayings for form in (word, word.replace("'", "’"), word[0].upper() + word[1:])}
-        words |= {word.title() for word in words if word.islower()}
-        self._pattern = regex.compile(rf"(?V1){_WORD_EDGE}(\L<words>){_WORD_EDGE}", words=words) if words else None
-        self.abbreviations = tuple(word for word in words if word.endswith("."))
+        entries = {_key(entry.word): entry for entry in map(parse_entry, lines)}
+        self._entries = {word.upper(): entry for word, entry in entries.items() if not word.islower()} | entries
+        lengths = defaultdict[str, set[int]](set)
+        for word in self._entries:
+            lengths[word[0].lower()].add(len(word))
+        self._lengths = {first: sorted(found, reverse=True) for first, found in lengths.items()}
+        self.abbreviations = tuple(
+            form for word in self._entries if word.endswith(".") for form in (word, word.upper(), word.capitalize())
+        )
 
-    def _saying(self, match: regex.Match[str]) -> str:
-        word = _key(match[0])
-        forms = (word, word[0].lower() + word[1:], word.lower())
-        saying = next((self._sayings[form] for form in forms if form in self._sayings), match[0])
-        ends_sentence = word.endswith(".") and match.end() == len(match.string)
-        return f"{saying}." if ends_sentence else saying
+    def _at(self, text: str, start: int, language: str) -> _Found | None:
+        for length in self._lengths.get(text[start].lower(), []):
+            word, end = _key(text[start : start + length]), start + length
+            forms = (word, word[0].lower() + word[1:], word.lower())
+            entry = next((self._entries[form] for form in forms if form in self._entries), None)
+            if entry is None or end > len(text):
+                continue
+            if ending := _ENDING.match(text, end):
+                if ending[1].lower() == "s":
+                    return _Found(start, ending.end(), entry, "'s")
+                # A name takes endings, as in "Nguyen'll" and Turkish "SQL'de". But "can't" and "Don't" are other words.
+                if ending[1].lower() == "t" or (entry.word.islower() and language not in ("tr", "az", "fi", "pl")):
+                    continue
+            if _END.match(text, end):
+                return _Found(start, end, entry, "")
+            plural = _PLURAL.match(text, end) if grammar_of(language or "en").plural_s else None
+            is_noun = word[-1].isalpha() and (length > 2 or (length == 2 and entry.word.isupper()))
+            if plural and is_noun and not _NO_PLURALS.fullmatch((word + plural[0]).lower()):
+                return _Found(start, plural.end(), entry, "s")
+        return None
 
-    def respell(self, sentence: str) -> str:
-        return self._pattern.sub(self._saying, sentence) if self._pattern else sentence
+    def _find(self, text: str, language: str) -> Iterator[_Found]:
+        end = 0
+        for start in _START.finditer(text) if self._entries else ():
+            if start.start() >= end and (found := self._at(text, start.start(), language)):
+                end = found.end
+                yield found
 
-    def split(self, text: str) -> list[str]:
+    def respell(self, sentence: str, language: str, region: str) -> str:
+        parts, end = [], 0
+        for found in self._find(sentence, language):
+            saying, english = found.entry.saying, language in ("", "en")
+            if found.entry.is_ipa:
+                sounds = ipa.as_espeak_writes(saying.strip("/ "), language, region)
+                if found.ending and sounds and language != "fr":
+                    sounds += ipa.english_s(sounds) if english else "s"
+                saying = ipa.hide(sounds)
+            else:
+                saying += "e" * bool(found.ending == "s" and english and re.search("([sxz]|[cs]h)$", saying))
+                saying += found.ending
+            ends_sentence = found.entry.word.endswith(".") and found.end == len(sentence)
+            parts += [sentence[end : found.start], saying + "." * ends_sentence]
+            end = found.end
+        return "".join(parts) + sentence[end:]
+
+    def split(self, text: str, language: str) -> list[str]:
         """With the lexicon's words at odd places."""
-        return self._pattern.split(text) if self._pattern else [text]
+        edges = [edge for found in self._find(text, language) for edge in (found.start, found.end)]
+        return [text[start:end] for start, end in pairwise([0, *edges, len(text)])]
 
     def sound(self, phonemes: str) -> str:
-        """Put the entries' IPA in their placeholders' stead."""
-        return PLACEHOLDER.sub(self._sounded, phonemes) if self._sounds else phonemes
-
-    def _sounded(self, match: re.Match[str]) -> str:
-        sounds = self._sounds[ord(match[1])]
-        if not match[2]:
-            return sounds
-        return sounds + (
-            "ᵻz" if sounds[-1] in "szʃʒ" else "s" if sounds[-1] in "ptkfθ" else "z"
-        )  # English's possessive
+        return phonemes
 
 
 @lru_cache(maxsize=4)

@@ -7,14 +7,16 @@ from collections.abc import Sequence
 
 import regex
 
-from stretto.text import v1
-from stretto.text.cleaners import CLEANERS, V1_CLEANERS
-from stretto.text.english import expand_english
+from stretto.text import ipa
+from stretto.text.cleaners import CLEANERS
+from stretto.text.english import NUMBERED, expand_english
 from stretto.text.german import expand_german
-from stretto.text.languages import is_mostly_latin, language_of, lower
+from stretto.text.heteronyms import mark_verbs
+from stretto.text.languages import is_mostly_latin, language_of, lower, reads_words, region_of
 from stretto.text.lexicon import Lexicon, lexicon_of
-from stretto.text.numbers import spell_numbers, tidy_numbers
-from stretto.text.rules import INNER_DOT
+from stretto.text.noises import say_noises
+from stretto.text.numbers import expand_numbers
+from stretto.text.rules import INNER_DOT, LONG_ROMAN
 from stretto.text.sentences import cut_at_sentence_ends
 from stretto.text.settings import TextSettings
 
@@ -23,7 +25,19 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("“”„‟«»″", '"')
     | dict.fromkeys("‐‑‒–−", "-")
     | dict.fromkeys("—―", " - ")
-    | {"…": "...", INNER_DOT: ".", "\u0640": "", "℃": "°C", "℉": "°F", "％": "%", "٪": "%", "٫": ".", "٬": ","}
+    | {
+        "…": "...",
+        INNER_DOT: ".",
+        "\u0640": "",
+        "℃": "°C",
+        "℉": "°F",
+        "％": "%",
+        "٪": "%",
+        "٫": ".",
+        "٬": ",",
+        "˚": "°",
+    }
+    | {"\u2126": "Ω"}
 )
 # Ligatures, wide and narrow letters, and the shapes that Arabic letters take in a word.
 _VARIANT_LETTERS = re.compile("[\ufb00-\ufdff\ufe70-\ufefcＡ-Ｚａ-ｚ\uff66-\uff9f\U0001d400-\U0001d7ff]+")
@@ -35,12 +49,14 @@ _HANGUL = re.compile("[가-힣]+")
 _CAPITALS = r"(?:\p{Lu}[\p{Lu}'’]++|[AI](?= \p{Lu}{2}))"
 _CAPITALS_IN_A_ROW = regex.compile(rf"(?<![\w.']){_CAPITALS}(?: {_CAPITALS}(?!\w)){{2,}}")
 _CAPITALISED_SHARE = 0.9
+_NUMERAL = regex.compile(rf"(?<=\b(?i:{NUMBERED}|chapitre|kapitel|capítulo|capitolo|hoofdstuk) )({LONG_ROMAN})\b")
 
 
 def _respell_variants(text: str) -> str:
     if text.isascii() and "--" not in text and "`" not in text:
         return text
     text = _VARIANT_LETTERS.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text).translate(_PLAIN)
+    text = re.sub(r"º(?= ?[CF]\b)", "°", text)
     return re.sub("--+", " - ", re.sub(r"(?![0-9])\d", lambda match: str(int(match[0])), text))
 
 
@@ -52,24 +68,30 @@ def _without_shouting(sentence: str, language: str, lexicon: Lexicon) -> str:
 
 
 def _lower_but(lexicon: Lexicon, text: str, language: str) -> str:
-    """The lexicon's words keep their case, by which they are matched."""
-    return "".join(part if place % 2 else lower(part, language) for place, part in enumerate(lexicon.split(text)))
+    """The lexicon's words keep their case, by which they are matched, and so do Roman numerals."""
+
+    def lowered(part: str) -> str:
+        return "".join(each if at % 2 else lower(each, language) for at, each in enumerate(_NUMERAL.split(part)))
+
+    return "".join(part if at % 2 else lowered(part) for at, part in enumerate(lexicon.split(text, language)))
 
 
 def _expand(sentence: str, settings: TextSettings) -> str:
-    language = language_of(settings) or ("en" if is_mostly_latin(sentence) else "")
+    language, phonemes = language_of(settings) or ("en" if is_mostly_latin(sentence) else ""), bool(settings.phonemes)
+    if language == "en" and not settings.expand_english:
+        return sentence
+    sentence = say_noises(sentence, language, phonemes)
     if language == "de":
         return expand_german(sentence)
     if language == "en":
-        region = (settings.language or settings.phonemes).lower()
-        day_first = region.startswith("en-") and not region.startswith("en-us")
-        return expand_english(sentence, day_first) if settings.expand_english else sentence
-    if not settings.phonemes:
-        return spell_numbers(sentence, language)
+        sentence = expand_english(sentence, day_first=region_of(settings) != "US")
+        return mark_verbs(sentence) if phonemes else sentence
+    goes_on = phonemes and not sentence.islower()
+    sentence = expand_numbers(sentence, language, region_of(settings), keep_digits=phonemes)
     # The sentence goes on, so this is an abbreviation's or an ordinal's full stop.
-    if not sentence.islower():
-        sentence = regex.sub(r"(?<=\b\p{L}{1,4}|\b[0-9]{1,4})\.(?= ?\p{L}| [0-9])", INNER_DOT, sentence)
-    return tidy_numbers(sentence, language)
+    return (
+        regex.sub(r"(?<=\b\p{L}{1,4}|\b[0-9]{1,4})\.(?= ?\p{L}| [0-9])", INNER_DOT, sentence) if goes_on else sentence
+    )
 
 
 def _standard(sentence: str, settings: TextSettings) -> str:
@@ -81,16 +103,22 @@ def _standard(sentence: str, settings: TextSettings) -> str:
 
 
 def _clean(text: str, settings: TextSettings) -> str:
-    lexicon = lexicon_of(settings.lexicon)
-    if settings.reading == "v2" and "standard" in settings.cleaners:
-        text = _without_shouting(text, language_of(settings), lexicon)
-    text = lexicon.respell(text)
+    lexicon, language = lexicon_of(settings.lexicon), language_of(settings)
+    if reads_words(settings):
+        text = _without_shouting(text, language, lexicon)
+    text = lexicon.respell(text, language, region_of(settings))
     for name in settings.cleaners:
-        if name == "standard":
-            text = v1.standard(text, settings) if settings.reading == "v1" else _standard(text, settings)
-        else:
-            text = (V1_CLEANERS if settings.reading == "v1" else CLEANERS)[name](text)
+        text = _standard(text, settings) if name == "standard" else CLEANERS[name](text)
     return text
+
+
+def _with_sounds_hidden(text: str, settings: TextSettings, dropped: Counter[str]) -> str:
+    if "[[" not in text or not reads_words(settings):
+        return text
+    if settings.phonemes:
+        return ipa.INLINE.sub(lambda match: ipa.hide(match[1].replace("g", "ɡ")), text)
+    dropped.update("".join(ipa.INLINE.findall(text)))
+    return ipa.INLINE.sub("", text)
 
 
 def _without(unwanted: regex.Pattern[str], text: str, filler: str, dropped: Counter[str]) -> str:
@@ -106,24 +134,27 @@ def normalise(text: str, settings: TextSettings, dropped: Counter[str] | None = 
     if settings.reading == "coqui" and not settings.cleaners:
         return _clean(text.replace("\n", ""), settings)
     text = unicodedata.normalize("NFC", text)
-    if settings.reading != "v2":
+    if settings.reading != "v2" and not reads_words(settings):
         cleaned = _clean(text, settings)
         dropped.update(c for c in text if not c.isascii() and unicodedata.category(c) == "Cf" and c not in cleaned)
         return " ".join(cleaned.split()) if settings.cleaners else cleaned
     if settings.cleaners or settings.phonemes:
-        sentences = cut_at_sentence_ends(" ".join(_without(_INVISIBLE, text, "", dropped).split()), settings)
+        text = _with_sounds_hidden(" ".join(_without(_INVISIBLE, text, "", dropped).split()), settings, dropped)
+        sentences = cut_at_sentence_ends(text, settings)
         text = "".join(_clean(each.rstrip(), settings) + each[len(each.rstrip()) :] for each in sentences)
         text = " ".join((_without(_UNSPOKEN, text, " ", dropped) if settings.phonemes else text).split())
     else:
         text = _clean(text, settings)
+    if settings.phonemes or settings.reading == "v1":
+        return text
     # As jamo, some 70 symbols spell all 11,172 Korean syllables.
-    return text if settings.phonemes else _HANGUL.sub(lambda match: unicodedata.normalize("NFD", match[0]), text)
+    return _HANGUL.sub(lambda match: unicodedata.normalize("NFD", match[0]), text)
 
 
 def normalise_transcripts(texts: Sequence[str], settings: TextSettings, dropped: Counter[str]) -> list[str]:
     """In a corpus that is all in capitals, even a transcript of one word is no initialism."""
     shouts = sum(map(str.isupper, texts)) >= max(_CAPITALISED_SHARE * len(texts), 2)
-    if shouts and settings.reading == "v2" and "standard" in settings.cleaners:
+    if shouts and reads_words(settings):
         language, lexicon = language_of(settings), lexicon_of(settings.lexicon)
         texts = [_lower_but(lexicon, text, language) for text in texts]
     return [normalise(text, settings, dropped) for text in texts]

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import regex
 
 from stretto.errors import InputError
-from stretto.text import v1
+from stretto.text import heteronyms, ipa, v1
 from stretto.text.espeak import MAX_ASCII_LINE, ask_espeak
 from stretto.text.languages import base_code
-from stretto.text.lexicon import PLACEHOLDER
 from stretto.text.rules import INNER_DOT
 from stretto.text.settings import TextSettings
 
@@ -23,9 +22,10 @@ _MARKS: dict[str, re.Pattern[str] | regex.Pattern[str]] = {
 }
 _LANGUAGE_SWITCH = re.compile(r"\([a-z0-9-]+\)")
 _SWITCHED = re.compile(r"\([a-z0-9-]+\)([^(]*)(?:\([a-z0-9-]+\))?")
-# A word in espeak-ng's own notation, which every voice says alike. It takes a placeholder's place, so that the words
+# A word in espeak-ng's own notation, which every voice says alike. It stands for given sounds, so that the words
 # around are not said as if the phrase ended there.
 _STAND_IN = "[[fmf'afmf]]"
+_GIVEN = re.compile(f"{ipa.HIDDEN}+")
 _SAID_STAND_IN = re.compile(r"fmf\S{1,6}?fmf")
 _PHRASE_GOES_ON = "\U000ffffd"
 # Where espeak-ng lacks a phoneme's IPA, it prints question marks or the phoneme's name, and both look like punctuation.
@@ -42,6 +42,7 @@ _NOT_A_PHONEME = re.compile(r"\?+|[.,:;!\"()\[\]]")
 _MANDARIN_TONES = {"55": "1", "35": "2", "21": "3", "214": "3", "51": "4", "53": "4"}
 # No letter of a word takes this many symbols to say, but "letter 1EC7" does.
 _LETTER_NAME_SYMBOLS = 12
+_LETTER_NAMES: dict[str, dict[str, str]] = {}  # by voice, so that a sentence seldom needs a second process
 _UNFIT_VOICES = {"he": "leaves out the vowels of most Hebrew words", "th": "misreads most Thai words"}
 
 
@@ -52,13 +53,13 @@ class Sounds(NamedTuple):
     named: str = ""  # letters that it does not know, and so calls by their names or codes
 
 
-def _with_mandarin_tones(ipa: str, names: str) -> str:
+def _with_mandarin_tones(sounds: str, names: str) -> str:
     contours = iter(re.findall(r"[1-5]{2,3}", _SWITCHED.sub("", names)))
 
     def tone(match: re.Match[str]) -> str:
         return match[0] if match[0].startswith("(") else _MANDARIN_TONES.get(next(contours, ""), "5")
 
-    return re.sub(rf"{_SWITCHED.pattern}|[1-5ɜ]", tone, ipa)
+    return re.sub(rf"{_SWITCHED.pattern}|[1-5ɜ]", tone, sounds)
 
 
 def _named_letters(phrases: Sequence[str], answers: Sequence[str], voice: str) -> list[str]:
@@ -71,23 +72,36 @@ def _named_letters(phrases: Sequence[str], answers: Sequence[str], voice: str) -
         {letter for word in re.findall(r"[^\W\d]{2,}", phrase) for letter in word if not letter.isascii()}
         for phrase in phrases
     ]
-    letters = sorted(set[str]().union(*within))
-    names = dict(zip(letters, map(bare, ask_espeak(letters, voice, ["--ipa"])), strict=True))
-    long = {letter: name for letter, name in names.items() if len(name) >= _LETTER_NAME_SYMBOLS}
+    names = _LETTER_NAMES.setdefault(voice, {})
+    letters = set[str]().union(*within)
+    new = sorted(letter for letter in letters if letter not in names)
+    names.update(dict(zip(new, map(bare, ask_espeak(new, voice, ["--ipa"])), strict=True)))
+    long = {letter: names[letter] for letter in letters if len(names[letter]) >= _LETTER_NAME_SYMBOLS}
     return [
         "".join(sorted(letter for letter in found & long.keys() if long[letter] in bare(answer)))
         for found, answer in zip(within, answers, strict=True)
     ]
 
 
+def _line(phrase: str) -> str:
+    return heteronyms.for_espeak(_GIVEN.sub(f" {_STAND_IN} ", phrase).replace(INNER_DOT, "."))
+
+
+def _with_given_sounds(phrase: str, symbols: str) -> tuple[str, int]:
+    """And how many of them found no place."""
+    given = _GIVEN.findall(phrase)[::-1]
+    symbols = _SAID_STAND_IN.sub(lambda match: ipa.reveal(given.pop()) if given else match[0], symbols)
+    return " ".join(symbols.replace(_PHRASE_GOES_ON, "").split()), len(given)
+
+
 def _mended(phrases: Sequence[str], voice: str) -> list[Sounds]:
     language = base_code(voice)
     if language in _UNFIT_VOICES:
         raise InputError(
-            f"text.phonemes = '{voice}': espeak-ng {_UNFIT_VOICES[language]}. Leave text.phonemes unset to train on"
-            " characters, or give transcripts in IPA with text.cleaners=[]."
+            f"text.phonemes = '{voice}': espeak-ng {_UNFIT_VOICES[language]}. Train on characters, with"
+            " --set text.phonemes=, or give transcripts in IPA with text.cleaners=[]."
         )
-    lines = [PLACEHOLDER.sub(f" {_STAND_IN} ", phrase).replace(INNER_DOT, ".") for phrase in phrases]
+    lines = list(map(_line, phrases))
     if language == "zh":  # "cmn" itself reads its own pinyin as English
         voice = "cmn-latn-pinyin"
         answers = list(map(_with_mandarin_tones, ask_espeak(lines, voice, ["--ipa"]), ask_espeak(lines, voice, ["-x"])))
@@ -100,11 +114,8 @@ def _mended(phrases: Sequence[str], voice: str) -> list[Sounds]:
             symbols = symbols.replace(fault, sound)
         symbols, unknown = _NOT_A_PHONEME.subn("", symbols)
         unknown += any(map(str.isalnum, phrase)) and not any(map(str.isalpha, symbols))
-        for placeholder, possessive in PLACEHOLDER.findall(phrase):
-            ending = possessive if language == "en" else possessive.lstrip("'")
-            symbols, placed = _SAID_STAND_IN.subn(placeholder + ending, symbols, count=1)
-            unknown += not placed
-        found.append(Sounds(" ".join(symbols.replace(_PHRASE_GOES_ON, "").split()), _switched(answer), unknown, named))
+        symbols, lost = _with_given_sounds(phrase, symbols)
+        found.append(Sounds(symbols, _switched(answer), unknown + lost, named))
     return found
 
 
@@ -114,8 +125,11 @@ def _switched(answer: str) -> int:
 
 def _as_they_come(phrases: Sequence[str], settings: TextSettings) -> list[Sounds]:
     if settings.reading == "v1":
-        answers = ask_espeak(phrases, settings.phonemes, ["--ipa"])
-        said = [" ".join(_LANGUAGE_SWITCH.sub("", answer).split()) for answer in answers]
+        answers = ask_espeak(list(map(_line, phrases)), settings.phonemes, ["--ipa"])
+        said = [
+            _with_given_sounds(phrase, _LANGUAGE_SWITCH.sub("", answer))[0]
+            for phrase, answer in zip(phrases, answers, strict=True)
+        ]
     else:  # Coqui joins a phrase's clauses with nothing between them
         lines = [re.sub("[\0\1]", " ", phrase) for phrase in phrases]
         answers = ask_espeak(lines, settings.phonemes, ["--ipa=1"], MAX_ASCII_LINE)
@@ -129,8 +143,8 @@ def _as_they_come(phrases: Sequence[str], settings: TextSettings) -> list[Sounds
 
 def _pieces(text: str, reading: str) -> list[str]:
     """Phrases at even places, and punctuation at odd ones."""
-    if reading != "v2":
-        return _MARKS[reading].split(text.strip() if reading == "coqui" else text)
+    if reading == "coqui":
+        return _MARKS[reading].split(text.strip())
     pieces = _MARKS[reading].split(re.sub(r"([՛՜՞])(\w+)", r"\2\1", text))  # Armenian marks the stressed vowel
     for place in range(0, len(pieces) - 2, 2):
         if pieces[place] and pieces[place + 1] in (' "', " (", " ["):  # in 'a "b"', the "a" is still an article

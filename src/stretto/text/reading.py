@@ -1,88 +1,216 @@
-"""A text as the sentences and symbols that a voice speaks."""
+"""A text as the sentences, symbols and pauses that a voice speaks. It reads the same whole and in pieces."""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import regex
+from text_unidecode import unidecode
 
 from stretto.display import counted, excerpt
 from stretto.errors import InputError
 from stretto.events import Log
-from stretto.text.fit import find_misfit, unread_letters, why_digits_stay
-from stretto.text.lexicon import lexicon_of
+from stretto.text.fit import Misfit, find_misfit, unread_letters, why_digits_stay
+from stretto.text.intonation import as_statement, closed, falls
+from stretto.text.languages import language_of, reads_words, scripts_of
+from stretto.text.markup import Pause
 from stretto.text.normalise import normalise
-from stretto.text.phonemes import phonemise
-from stretto.text.sentences import check_length, split_sentences
+from stretto.text.phonemes import Sounds, phonemise
+from stretto.text.phrases import cut_into_phrases
+from stretto.text.sentences import check_length
 from stretto.text.settings import TextSettings
-from stretto.text.symbols import as_read, decomposed_for, describe, nearest_symbols
+from stretto.text.streaming import BREATH, sentences_as_they_come
+from stretto.text.symbols import as_read, decomposed_for, describe, nearest_symbols, stand_ins
 
 log = Log(__name__)
 
-# A foreign name is left out with a warning. More than this share of the words means the wrong voice.
+# With more of its words misread, a sentence is in the wrong notation or for the wrong voice.
 _MISREAD_SHARE = 1 / 3
+_NAME_WORDS = 3  # of a name in Latin letters, such as "OK" or "Visual Studio Code", that stands as a sentence
+_REFUSED_SHARE = 2 / 3  # of a whole text
 
 
 @dataclass(frozen=True)
 class Sentence:
-    text: str  # as written
+    text: str  # as written, without its markup
     symbols: str  # what the model is given, before any start, end and blank tokens
 
 
-def _phonemes(texts: list[str], settings: TextSettings, dropped: Counter[str]) -> list[str]:
-    sounds = phonemise(texts, settings)
-    found = [(text, find_misfit(text, said, settings)) for text, said in zip(texts, sounds, strict=True)]
-    misfits = [(text, misfit) for text, misfit in found if misfit]
-    if settings.reading == "v2" and any(misfit.misread for _, misfit in misfits):
-        if sum(misfit.misread for _, misfit in misfits) > _MISREAD_SHARE * sum(len(text.split()) for text in texts):
-            worst = max((misfit for _, misfit in misfits), key=lambda misfit: misfit.misread)
-            raise InputError(f"The text {worst}. {worst.remedy}.")
-        unread = unread_letters(settings.phonemes)
-        dropped.update("".join(run for text in texts for run in unread.findall(text)))
-        sounds = phonemise([" ".join(unread.sub(" ", text).split()) for text in texts], settings)
-    counts = Counter(misfit.cause for _, misfit in misfits)
-    for text, misfit in {misfit.cause: (text, misfit) for text, misfit in reversed(misfits)}.values():
-        where = f"{counted(counts[misfit.cause], 'sentence')}, such as {excerpt(text)}"
-        log.warning("The text %s (%s). %s.", misfit.cause, where, misfit.remedy)
-    return [lexicon_of(settings.lexicon).sound(said.symbols) for said in sounds]
+@dataclass
+class _Phrase:
+    written: str
+    words: str
+    goes_on: bool
+    refusal: tuple[str, str] | None = None  # why it cannot be said: without any of the text, and in full
 
 
-def _in_alphabet(spellings: list[str], settings: TextSettings) -> list[str]:
-    alphabet = settings.symbols
-    if settings.reading == "coqui":
-        spellings = [decomposed_for(alphabet, spelling) for spelling in spellings]
-    unknown = Counter(symbol for spelling in spellings for symbol in spelling if symbol not in alphabet)
-    nearest = {symbol: nearest_symbols(symbol, alphabet) if settings.reading == "v2" else "" for symbol in unknown}
-    fitted = [spelling.translate(str.maketrans(nearest)) for spelling in spellings]
-    if any(symbol.isalnum() for spelling in fitted for symbol in spelling):
-        if marks := [f"{symbol!r} as {near!r}" for symbol, near in nearest.items() if near and not symbol.isalpha()]:
-            log.info("This voice was not trained on some marks, so it reads %s.", ", ".join(marks))
-        if lost := Counter({symbol: count for symbol, count in unknown.items() if not nearest[symbol]}):
-            log.warning("Left out symbols that this voice was not trained on: %s", describe(lost))
-    return fitted
+@dataclass
+class _Reader:
+    """Reads a text's sentences, and keeps count of what it could not do."""
+
+    settings: TextSettings
+    quoting: bool
+    start: str = ""  # of the text
+    said: int = 0
+    paused: bool = False
+    silent: int = 0
+    refused: list[_Phrase] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+    lost: Counter[str] = field(default_factory=Counter)
+    replaced: dict[str, str] = field(default_factory=dict)
+    misfits: dict[str, tuple[int, str, Misfit]] = field(default_factory=dict)
+
+    def read(self, parts: Iterable[str | Pause]) -> list[Sentence | Pause]:
+        plan = [each for part in parts for each in ([part] if isinstance(part, Pause) else self._phrases(part))]
+        spellings = iter(self._spell([each for each in plan if isinstance(each, _Phrase)]))
+        read: list[Sentence | Pause] = []
+        for each in plan:
+            if isinstance(each, Pause):
+                self.paused |= each.written
+                read.append(each)
+            elif symbols := self._in_alphabet(each, next(spellings)):
+                self.said += 1
+                read += [Sentence(each.written, symbols), *([BREATH] if each.goes_on else [])]
+        return read
+
+    def _phrases(self, written: str) -> list[_Phrase]:
+        settings, language = self.settings, language_of(self.settings)
+        self.start = self.start or written
+        words = normalise(written, settings, self.dropped)
+        marks = reads_words(settings) and (not settings.symbols or nearest_symbols(".", settings.symbols).strip())
+        if marks:
+            words = as_statement(words) if falls(words, language) else closed(words)
+        *firsts, last = cut_into_phrases(written, words, language)
+        return [
+            *(_Phrase(text, closed(said, ",") if marks else said, True) for text, said in firsts),
+            _Phrase(*last, False),
+        ]
+
+    def _spell(self, phrases: list[_Phrase]) -> list[str]:
+        if self.settings.phonemes:
+            sounds = phonemise([phrase.words for phrase in phrases], self.settings)
+            again = [at for at, phrase in enumerate(phrases) if self._mend(phrase, sounds[at])]
+            for at, said in zip(again, phonemise([phrases[at].words for at in again], self.settings), strict=True):
+                sounds[at] = said
+            return [said.symbols for said in sounds]
+        for phrase in phrases:
+            unknown = set(re.findall("[0-9]", phrase.words)) - set(self.settings.symbols)
+            if unknown and (why := why_digits_stay([phrase.words], self.settings)):
+                cause = f"cannot be said, since {why}."
+                phrase.refusal = f"Its digits {cause}", f"The digits in {excerpt(phrase.written)} {cause}"
+        return [phrase.words for phrase in phrases]
+
+    def _mend(self, phrase: _Phrase, sounds: Sounds) -> bool:
+        """Take out the letters that espeak-ng would call by their names. Returns whether the words have changed."""
+        if not (misfit := find_misfit(phrase.words, sounds, self.settings)):
+            return False
+        words, unread = phrase.words, unread_letters(self.settings.phonemes)
+        if misfit.misread and self.settings.reading != "coqui":
+            left = unread.sub("", words)
+            own = "".join(rf"\p{{{script}}}" for script in scripts_of(self.settings.phonemes))
+            if misfit.foreign:
+                is_name = left == words and misfit.misread < _NAME_WORDS
+                hopeless = not (regex.search(f"[{own}]", unread.sub("", phrase.written)) or is_name)
+            else:
+                names = sounds.named and "Latin" in own and regex.fullmatch(r"\p{Latin}+", sounds.named)
+                left = left.translate({ord(letter): unidecode(letter) for letter in sounds.named} if names else {})
+                hopeless = not names and not sounds.unknown and misfit.misread > _MISREAD_SHARE * len(words.split())
+            if hopeless:
+                phrase.refusal = f"It {misfit.cause}. {misfit.remedy}.", f"The text {misfit}. {misfit.remedy}."
+                return False
+            self.dropped.update("".join(unread.findall(words)))
+            phrase.words = _tidied(left) if left != words else words
+        count, example, _ = self.misfits.get(misfit.cause, (0, phrase.written, misfit))
+        self.misfits[misfit.cause] = count + 1, example, misfit
+        return phrase.words != words
+
+    def _in_alphabet(self, phrase: _Phrase, spelling: str) -> str:
+        """Or "" if nothing of it can be said."""
+        settings, spelling = self.settings, as_read(spelling, self.settings)
+        if phrase.refusal:
+            self.refused.append(phrase)
+            return ""
+        if settings.symbols:
+            spelling = decomposed_for(settings.symbols, spelling) if settings.reading == "coqui" else spelling
+            nearest = stand_ins([spelling], settings)
+            self.lost.update(symbol for symbol in spelling if nearest.get(symbol) == "")
+            self.replaced |= {symbol: near for symbol, near in nearest.items() if near}
+            spelling = spelling.translate(str.maketrans(nearest))
+            spelling = " ".join(spelling.split()) if nearest and reads_words(settings) else spelling
+        self.silent += not any(map(str.isalnum, spelling))
+        return spelling if any(map(str.isalnum, spelling)) else ""
+
+    def require_something(self) -> None:
+        if self.refused and not self.said:
+            raise self.refusal()
+        if not self.start and not self.paused:
+            raise InputError("The text is empty, so it has nothing that this voice can say. Give some words to speak.")
+        if self.start and not self.said:
+            alphabet = f" Its alphabet is {self.settings.symbols!r}." if self.settings.symbols else " Give some words."
+            raise InputError(f"{self.start[:60]!r} has nothing that this voice can say.{alphabet}")
+
+    def refusal(self) -> InputError:
+        return InputError(max((len(each.written), each.refusal[1]) for each in self.refused if each.refusal)[1])
+
+    def report_refusals(self) -> None:
+        for phrase in self.refused:
+            log.warning("Left out a sentence. %s", phrase.refusal and phrase.refusal[self.quoting])
+        self.refused.clear()
+
+    def report(self) -> None:
+        def listed(symbols: Counter[str]) -> str:
+            return describe(symbols) if self.quoting else f"{symbols.total():,}, which 'stretto pronounce' names"
+
+        self.report_refusals()
+        for cause, (count, example, misfit) in self.misfits.items():
+            where = counted(count, "sentence") + (f", such as {excerpt(example)}" if self.quoting else "")
+            log.warning("The text %s (%s). %s.", cause, where, misfit.remedy)
+        if self.replaced and self.quoting:
+            nearest = ", ".join(f"{symbol!r} as {near!r}" for symbol, near in self.replaced.items())
+            log.info("This voice was not trained on some symbols, so it reads %s.", nearest)
+        if self.lost:
+            log.warning("Left out symbols that this voice was not trained on: %s", listed(self.lost))
+        if self.dropped:
+            log.warning("Left out characters that cannot be said: %s", listed(self.dropped))
+        if self.silent:
+            log.warning("Left out %s with nothing to say.", counted(self.silent, "sentence"))
+
+
+def _tidied(words: str) -> str:
+    """Without the marks and spaces that a word which was taken out has left behind."""
+    words = re.sub(r' ?(?:\( *\)|" *")', "", " ".join(words.split()))
+    return re.sub(r"^[,;: ]+", "", re.sub(r"[,;:]? +(?=[,;:.!?])", "", words))
+
+
+def read_as_it_comes(chunks: Iterable[str], settings: TextSettings, quoting: bool) -> Iterator[Sentence | Pause]:
+    """What is left out or may be misread is logged: with examples from the text only if `quoting`.
+
+    InputError, which does quote, says why nothing can be said.
+    """
+    reader = _Reader(settings, quoting)
+    for part in sentences_as_they_come(chunks, settings):
+        read = reader.read([part])
+        if reader.said:
+            reader.report_refusals()
+        yield from read
+    reader.require_something()
+    reader.report()
+
+
+def read_whole(text: str, settings: TextSettings, quoting: bool) -> list[Sentence | Pause]:
+    """As `read_as_it_comes`, with fewer calls of espeak-ng. A text of which little can be said is refused."""
+    check_length(text)
+    reader = _Reader(settings, quoting)
+    read = reader.read(sentences_as_they_come([text], settings))
+    reader.require_something()
+    said = sum(len(each.text) for each in read if isinstance(each, Sentence))
+    if (refused := sum(len(each.written) for each in reader.refused)) > _REFUSED_SHARE * (refused + said):
+        raise reader.refusal()
+    reader.report()
+    return read
 
 
 def read_sentences(text: str, settings: TextSettings) -> list[Sentence]:
-    """The sentences that have something to say, in the voice's alphabet if it has one yet.
-
-    What is left out or may be misread is logged. InputError says why nothing, or too little, can be said.
-    """
-    check_length(text)
-    written, dropped = split_sentences(text, settings), Counter[str]()
-    spellings = [normalise(sentence, settings, dropped) for sentence in written]
-    if settings.phonemes:
-        spellings = _phonemes(spellings, settings, dropped)
-    elif (why := why_digits_stay(spellings, settings)) and set(re.findall("[0-9]", "".join(spellings))) - set(
-        settings.symbols
-    ):
-        raise InputError(f"The digits in {excerpt(text)} cannot be said, since {why}.")
-    spellings = [as_read(spelling, settings) for spelling in spellings]
-    if settings.symbols:
-        spellings = _in_alphabet(spellings, settings)
-    sentences = [Sentence(*pair) for pair in zip(written, spellings, strict=True) if any(map(str.isalnum, pair[1]))]
-    if not sentences:
-        alphabet = f" Its alphabet is {settings.symbols!r}." if settings.symbols else " Give some words."
-        raise InputError(f"{text[:60]!r} has nothing that this voice can say.{alphabet}")
-    if dropped:
-        log.warning("Left out characters that cannot be said: %s", describe(dropped))
-    if silent := len(written) - len(sentences):
-        log.warning("Left out %s with nothing to say.", counted(silent, "sentence"))
-    return sentences
+    """The sentences that have something to say, in the voice's alphabet if it has one yet."""
+    return [each for each in read_whole(text, settings, quoting=True) if isinstance(each, Sentence)]

@@ -15,7 +15,9 @@ SENTENCE_END = r"[\"')\]]*$"
 DOT = rf"(?:\.(?!{SENTENCE_END})|(?=\.))"
 MAYBE_DOT = rf"(?:\.(?!{SENTENCE_END}))?"
 ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})(?<=[IVX])"
+LONG_ROMAN = r"(?=[IVXLC])C?(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])"
 MAX_CARDINAL_DIGITS = 15
+SPACED_GROUPS = r"(?<![\w.,:/-])(?<![0-9] )[1-9][0-9]{0,2}(?:[ '][0-9]{3})+(?! ?[0-9]|-[^\W\d])"
 _DOMAINS = (
     "com|org|net|edu|gov|info|biz|io|ai|dev|app|co|tv|uk|de|at|ch|fr|nl|eu|ca|au|nz|html?|pdf|txt|py|js|json|wav|csv"
 )
@@ -61,7 +63,7 @@ def say_address(address: str, words: dict[str, str]) -> str:
 
 
 def roman_value(numeral: str) -> int:
-    values = [{"I": 1, "V": 5, "X": 10}[letter] for letter in numeral]
+    values = [{"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}[letter] for letter in numeral.upper()]
     return sum(-value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True))
 
 

@@ -1,23 +1,20 @@
-"""Long text as pieces no longer than a model has seen in training."""
+"""Where sentences end."""
 
-import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import regex
 import sentencex
 
 from stretto.errors import InputError
-from stretto.text import english, german, v1
+from stretto.text import english, german
 from stretto.text.languages import language_of
 from stretto.text.lexicon import lexicon_of
 from stretto.text.settings import TextSettings
 
 # About two hours of speech, all of which is held in memory.
 MAX_TEXT_CHARACTERS = 100_000
-_MAX_CHARACTERS = 180
-_V1_PAUSES = (", ", "; ", ": ", "，", "、")
-_PAUSES = (*_V1_PAUSES, "، ", "؛ ", "；", "፣", "፤", "՝ ", "· ", ". ", "? ", "! ")
+_CONTEXT = 80  # characters before a full stop that bear on it
 # The splitter's time grows faster than the text, so it is given this much at once.
 _CHARACTERS_PER_CALL = 2000
 _CORRECTED = {"en": english, "de": german}
@@ -28,6 +25,7 @@ _MAY_END = regex.compile(r"[\p{Sentence_Terminal};…].")
 _INSIDE = regex.compile(r"\w\.(?=\w)|[」』](?=[とっ])")
 _ABBREVIATION = regex.compile(
     r"(?<![\w.'°])(?:\p{Lu}|(?i:dra?|prof|sra?|srta|sig|dott|mme|mlle|dhr|mevr|mr|ing|sv|ул))\. "
+    r"|\b(?i:kl|nr|ca|godz|tel|str|art|núm|pág|ok|ок|стр)\. (?=[0-9])"
 )
 _BEFORE_SMALL_LETTER = regex.compile(r"\w\. (?=\p{Ll})")
 
@@ -72,24 +70,8 @@ def cut_at_sentence_ends(text: str, settings: TextSettings) -> list[str]:
     return [text[start:end] for start, end in pairwise(sorted({0, *ends, len(text)}))]
 
 
-def _shorten(sentence: str, pauses: tuple[str, ...]) -> Iterator[str]:
-    start = 0
-    while len(sentence) - start > _MAX_CHARACTERS:
-        head = sentence[start : start + _MAX_CHARACTERS]
-        cut = max(head.rfind(mark, _MAX_CHARACTERS // 3) for mark in pauses) + 1
-        cut = cut or head.rfind(" ") + 1 or _MAX_CHARACTERS
-        yield head[:cut].strip()
-        start += cut + sentence.startswith(" ", start + cut)
-    yield sentence[start:]
-
-
-def split_sentences(text: str, settings: TextSettings) -> list[str]:
-    """Split at sentence ends and blank lines; then, where still too long, at commas or else spaces."""
-    text = re.sub("[\ud800-\udfff]", "\ufffd", text)  # what is left of an argument's bytes that were not text
-    if settings.reading == "v1":
-        sentences = [text[start:end] for start, end in pairwise([0, *v1.sentence_ends(text), len(text)])]
-    else:
-        paragraphs = (" ".join(paragraph.split()) for paragraph in re.split(r"\n[^\S\n]*\n|\u2029", text))
-        sentences = [sentence for paragraph in paragraphs for sentence in cut_at_sentence_ends(paragraph, settings)]
-    pauses = _V1_PAUSES if settings.reading == "v1" else _PAUSES
-    return [piece for sentence in sentences for piece in _shorten(" ".join(sentence.split()), pauses) if piece]
+def ends_before(text: str, following: str, settings: TextSettings) -> bool:
+    """Whether a sentence ends with `text`, which has single spaces alone, if this word follows."""
+    tail = text[-_CONTEXT:]
+    pieces = cut_at_sentence_ends(tail + " ".join(following.split()), settings)
+    return len(tail) in accumulate(map(len, pieces[:-1]))

@@ -6,6 +6,9 @@ from collections.abc import Container, Iterable
 from functools import cache
 from typing import NamedTuple
 
+from text_unidecode import unidecode
+
+from stretto.text.ipa import like_sounds
 from stretto.text.settings import TextSettings
 
 PAD = 0
@@ -21,6 +24,17 @@ _MARKS = {
     "dash": ("-", "space"),
     "space": (" ", ""),
 }
+_LIKE_LETTERS = {
+    "q": "k c",
+    "x": "ks cs s",
+    "z": "s",
+    "w": "v u",
+    "y": "i j",
+    "j": "i y",
+    "k": "c",
+    "c": "k",
+    "v": "w f",
+}
 
 
 def nearest_symbols(symbol: str, alphabet: Container[str]) -> str:
@@ -35,6 +49,33 @@ def nearest_symbols(symbol: str, alphabet: Container[str]) -> str:
         symbol = _standalone_jamo().get(name.split()[-1], symbol)
     parts = unicodedata.normalize("NFD", symbol)
     return parts if all(part in alphabet for part in parts) else ""
+
+
+def nearest_sounds(symbol: str, alphabet: Container[str]) -> str:
+    """As `nearest_symbols`, for a voice on phonemes, which can also say a like sound."""
+    choices = [unicodedata.normalize("NFD", symbol)[0]]
+    for choice in choices:  # it grows, so that nearer sounds are tried first
+        choices += [near for near in like_sounds(choice) if near not in choices]
+    return nearest_symbols(symbol, alphabet) or _first_within(choices, alphabet)
+
+
+def _nearest_letters(symbol: str, alphabet: Container[str]) -> str:
+    base = unicodedata.normalize("NFD", symbol)[0]
+    latin = [unidecode(symbol), *_LIKE_LETTERS.get(base, "").split()] if "LATIN" in unicodedata.name(symbol, "") else []
+    return nearest_symbols(symbol, alphabet) or _first_within([base, *latin], alphabet)
+
+
+def _first_within(choices: Iterable[str], alphabet: Container[str]) -> str:
+    return next((choice for choice in choices if choice and all(each in alphabet for each in choice)), "")
+
+
+def stand_ins(spellings: Iterable[str], settings: TextSettings) -> dict[str, str]:
+    """For each symbol that the voice lacks, the nearest mark, sound or letter that it has, or nothing."""
+    unknown = {symbol for spelling in spellings for symbol in spelling} - set(settings.symbols)
+    nearest = nearest_sounds if settings.phonemes else _nearest_letters
+    return {
+        symbol: nearest(symbol, settings.symbols) if settings.reading != "coqui" else "" for symbol in sorted(unknown)
+    }
 
 
 @cache
