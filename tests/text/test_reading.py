@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corpora import needs_espeak
+from speaking import said, split_sentences
 from stretto import InputError
-from stretto.text import english
+from stretto.text import english, espeak
 from stretto.text.normalise import normalise
 from stretto.text.phonemes import phonemise
 from stretto.text.reading import read_sentences
-from stretto.text.sentences import split_sentences
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import SymbolTable
 
@@ -48,17 +48,17 @@ PIECES += [
     "İ",
     "٣",
     "[[",
+    " ]]",
+    "ə",
+    "h",
+    "/",
     "\U000f0001",
     "\0",
 ]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=25).map("".join) | st.text(st.characters(), max_size=40)
 WORDS = re.split(" ", "the Main St Dr I V II Henry Part etc inc. Co. et al. vs Ms TV PhD a, A .")
-ON_CHARACTERS = [TextSettings(language=language) for language in ("en", "de", "fr", "hi", "zh")]
+ON_CHARACTERS = [TextSettings(language=language) for language in ("en", "de", "fr", "hi", "zh", "ru", "hu")]
 OLDER = [TextSettings(reading="v1"), TextSettings(reading="coqui", cleaners=("ascii", "times", "numbers", "titles_it"))]
-
-
-def said(text, **values):
-    return " ".join(sentence.symbols for sentence in read_sentences(text, TextSettings(**values)))
 
 
 @settings(max_examples=200)
@@ -128,18 +128,27 @@ def test_a_phoneme_without_ipa_is_counted_in_any_language(monkeypatch, caplog):
     assert "no IPA for (1 sentence" in caplog.text
 
 
-def test_missing_espeak_gets_an_install_hint(monkeypatch, tmp_path):
+def test_espeak_is_found_where_its_windows_installer_puts_it(monkeypatch, tmp_path):
+    (tmp_path / "eSpeak NG").mkdir()
+    for name in ("espeak-ng", "espeak-ng.exe"):
+        (tmp_path / "eSpeak NG" / name).touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("PROGRAMFILES", str(tmp_path))
+    assert espeak._program().startswith(str(tmp_path / "eSpeak NG"))
+
+
+def test_missing_espeak_gets_an_install_hint(monkeypatch, tmp_path):
+    for name in ("PATH", *espeak._WINDOWS_FOLDERS):
+        monkeypatch.setenv(name, str(tmp_path))
     with pytest.raises(InputError, match="apt install espeak-ng"):
         said("hello", phonemes="en-us")
 
 
 @given(st.lists(st.sampled_from(["word ", "End. ", "so, ", "x" * 90, "\n", "。", '"', "é"]), max_size=120).map("".join))
 def test_splitting_loses_nothing_and_bounds_the_length(text):
-    for reading in ("v1", "v2"):
-        pieces = split_sentences(text, TextSettings(reading=reading))
-        assert "".join("".join(pieces).split()) == "".join(text.split())
-        assert all(0 < len(piece) <= 180 for piece in pieces)
+    pieces = read_sentences(f"a {text} a", TextSettings(cleaners=()))
+    assert [c for piece in pieces for c in piece.text if c.isalpha()] == [c for c in f"a{text}a" if c.isalpha()]
+    assert all(0 < len(piece.symbols) <= 180 for piece in pieces)
 
 
 def test_a_long_text_splits_as_its_parts_do():
@@ -152,7 +161,7 @@ def test_a_long_text_splits_as_its_parts_do():
     ("alphabet", "text", "expected"),
     [
         ("ab .,", "a? b!", "a. b."),
-        ("ab .,", "a; b: a، b", "a, b, a, b"),
+        ("ab .,", "a; b: a، b", "a, b, a, b."),
         ("ab ।?", "a. b؟", "a। b?"),
         ("ac\u0327", "ça", "c\u0327a"),
         ("ㄱㅏㅂㅣ", "기바", "ㄱㅣㅂㅏ"),

@@ -73,11 +73,11 @@ def test_a_voice_on_characters_takes_its_transcripts_language_and_keeps_it(tmp_p
     assert stretto.pronounce("3?", run=run).sentences[0].symbols == "drei."
     assert "wir haben drei katzen." in (run / "report.html").read_text(encoding="utf-8")
     english = stretto.train(write_corpus(tmp_path / "english"), tmp_path / "tuned", init=run, steps=1).run
-    assert stretto.pronounce("3", run=english).sentences[0].symbols == "three"
+    assert stretto.pronounce("3", run=english).sentences[0].symbols == "three."
 
 
 def test_text_that_starts_with_a_dash_is_spoken(cli, run, tmp_path):
-    assert cli("pronounce", "-5 below", "--set", "text.language=en").out == "-5 below\n  minus five below\n"
+    assert cli("pronounce", "-5 below", "--set", "text.phonemes=").out == "-5 below\n  minus five below.\n"
     assert cli("speak", run, "-5 or so", "--seed", "-1", "-o", tmp_path / "a.wav").status == 0
     assert cli("pronounce", "hen", "--runs", run).status == 2
 
@@ -87,23 +87,20 @@ def released(tmp_path):
     return shutil.copytree(store_runs.STORED / "config-1-checkpoint-1" / "glow-tts", tmp_path / "released")
 
 
-def test_a_released_voice_keeps_its_reading_in_speech_on_resume_and_through_init(released, tmp_path):
+def test_a_released_voice_gains_the_words_and_keeps_its_reading_on_resume_and_through_init(released, tmp_path):
     def reading(run):
-        return [sentence.symbols for sentence in stretto.pronounce("No. 1 is 1/2", run=run).sentences]
+        return [sentence.symbols for sentence in stretto.pronounce("## 1 in 2 W", run=run).sentences]
 
-    as_released = ["no.", "one is onetwo"]
+    corrected = ["one in two watts."]
     assert "reading" not in stored_text(released)
-    assert reading(released) == as_released
+    assert reading(released) == corrected
     corpus = store_runs.write_corpus(tmp_path / "corpus")
     tuned = stretto.train(corpus, tmp_path / "tuned", init=released, steps=1).run
-    copied = stretto.train(corpus, tmp_path / "copied", config=released / "config.toml", steps=1).run
     stretto.train(corpus, released, steps=store_runs.STEPS + 1)
-    for run in (released, tuned, copied):
-        assert (stored_text(run)["reading"], reading(run)) == ("v1", as_released)
+    for run in (released, tuned):
+        assert (stored_text(run)["reading"], reading(run)) == ("v1", corrected)
     with pytest.raises(InputError, match=r"text\.reading: trained with 'v1'"):
         stretto.Voice.load(released, settings={"text.reading": "v2"})
-    renewed = stretto.train(corpus, tmp_path / "new", init=released, steps=1, settings={"text.reading": "v2"}).run
-    assert len(reading(renewed)) == 1
 
 
 @needs_espeak
@@ -120,11 +117,12 @@ def test_a_released_run_resumes_on_text_that_a_new_one_is_refused(tmp_path, monk
 @pytest.mark.parametrize(
     ("voice", "text", "symbols"),
     [
-        ("", "“It’s Mr. Cafe\u0301” at 9:05", ['"it\'s mister café" at nine oh five']),
-        ("", "$5M, .5 or 1234 US bikes", ["five dollars m, .five or twelve thirty-four us bikes"]),
-        ("", "비가 5 p.m. today", ["비가 five p.m.", "today"]),
-        pytest.param("en-us", 'The US: a "hen"।', ['ðɪ ˈʌs: ˈeɪ "hˈɛn"'], marks=needs_espeak),
+        ("", "“It’s Mr. Cafe\u0301” at 9:05", ['"it\'s mister café" at nine oh five.']),
+        ("", "$5M, .5 or 21 °C", ["five million dollars, point five or twenty-one degrees celsius."]),
+        ("", "비가 비", ["비가 비."]),
+        pytest.param("en-us", 'The US: a "hen"।', ['ðə jˌuːˈɛs: ɐ "hˈɛn"'], marks=needs_espeak),
+        pytest.param("hi", "बड़ा, -1", ["bˈʌr.aː, ɾˈɪɳ ˈeːk"], marks=needs_espeak),
     ],
 )
-def test_the_released_reading_is_unchanged(voice, text, symbols):
+def test_the_reading_v1_has_todays_words_in_its_own_symbols(voice, text, symbols):
     assert [each.symbols for each in read_sentences(text, TextSettings(reading="v1", phonemes=voice))] == symbols

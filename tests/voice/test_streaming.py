@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ import stretto
 from corpora import tone
 from stretto import InputError, Speech, Voice
 from stretto.models.families import FAMILIES
+from stretto.text.markup import PARAGRAPH
 from stretto.text.settings import TextSettings
 from stretto.text.streaming import sentences_as_they_come
 from tools.store_runs import STORED
@@ -33,10 +35,9 @@ def voice():
 
 @given(st.sets(st.integers(0, len(CHAPTER))))
 def test_wrapped_text_gives_the_same_sentences_however_it_arrives(cuts):
-    # A piece that ends a line with a full stop is spoken at once, even if that was a title's.
-    cuts = sorted(cut for cut in cuts if not CHAPTER[:cut].endswith("Dr.\n"))
+    cuts = sorted(cuts)
     chunks = [CHAPTER[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
-    expected = [(sentence, (p, s) == (1, 0)) for p, each in enumerate(PARAGRAPHS) for s, sentence in enumerate(each)]
+    expected = [*PARAGRAPHS[0], PARAGRAPH, *PARAGRAPHS[1]]
     assert list(sentences_as_they_come(chunks, TextSettings())) == expected
 
 
@@ -51,10 +52,49 @@ def test_pauses_come_between_sentences_and_longer_ones_between_paragraphs(voice,
     one = voice.speak("We work.").seconds
     pieces = voice.stream("* * *\n\nWe work. We work.\n\n* * *\n\nWe work.")
     assert [piece.seconds - one for piece in pieces] == pytest.approx([0, 0.3, 0.9])
-    assert caplog.text.count("Left out a sentence") == 2
-    for text in ("", "* * *"):
-        with pytest.raises(InputError, match=r"empty|nothing that this voice can say"):
+    assert caplog.text == ""
+    assert voice.speak('We work.<break time="1s"/>').seconds == pytest.approx(one + 1)
+    assert voice.speak("* * *").seconds == pytest.approx(0.9)
+    for text in ("", "<speak> </speak>", "?!"):
+        with pytest.raises(InputError, match="nothing that this voice can say"):
             list(voice.stream(text))
+
+
+def test_speech_is_the_same_whole_and_as_it_arrives(voice):
+    text = '## We work\n1. **Well**\n2. Too\n\nWe work <break time="50ms"/> at 3 p.m. Where is it?'
+    streamed = np.concatenate([piece.samples for piece in voice.stream(iter(text), volume=-3, speed=2)])
+    assert np.array_equal(streamed, voice.speak(text, volume=-3, speed=2).samples)
+
+
+def test_lines_are_checked_first_an_ornament_is_a_pause_and_a_killed_run_can_be_repeated(cli, tmp_path, monkeypatch):
+    lines, out = tmp_path / "lines.txt", tmp_path / "out"
+    lines.write_text("We work.\n?!")
+    assert "line 2" in cli("speak", RUN, "--file", lines, "-o", out).err
+    assert not out.exists()
+
+    lines.write_text("We work.\n* * *\nWe work too.")
+    replace = Path.replace
+
+    def killed_after(partial, path):
+        replace(partial, path)
+        raise SystemExit(137)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", killed_after)
+        assert cli("speak", RUN, "--file", lines, "-o", out, "--seed", 7, "--volume", -7).status == 137
+    (out / f".{'0' * 32}.partial").touch()
+    assert cli("speak", RUN, "--file", lines, "-o", out).status == 0
+    assert sorted(path.name for path in out.iterdir()) == ["0001.wav", "0002.wav", "0003.wav"]
+    assert not soundfile.read(out / "0002.wav")[0].any()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_standard_output_is_an_input_error(cli, monkeypatch):
+    with Path("/dev/full").open("w") as full:
+        monkeypatch.setattr(sys, "stdout", full)
+        result = cli("speak", RUN, "We work.", "-o", "-")
+    assert result.status == 2
+    assert "Standard output: cannot be written (No space left" in result.err
 
 
 def test_a_calls_controls_are_checked_and_do_not_last(voice):

@@ -30,7 +30,7 @@ def test_only_a_decoder_that_never_stops_is_cut_off(run, caplog):
     assert len(Voice.load(run, settings=STOPS_AT_ONCE).speak("A red hen.").samples) == 12 * 256
     assert "cut off" not in caplog.text
     assert len(Voice.load(run, settings=NEVER_STOPS).speak("A red hen.").samples) == 12 * 20 * 256
-    assert "did not stop on 'A red hen.'" in caplog.text
+    assert "did not stop" in caplog.text
 
 
 def test_long_text_is_spoken_a_sentence_at_a_time(run):
@@ -40,7 +40,10 @@ def test_long_text_is_spoken_a_sentence_at_a_time(run):
 
 
 def test_unknown_symbols_are_counted_and_unspeakable_text_is_refused(run, caplog):
-    voice = Voice.load(run, settings=STOPS_AT_ONCE)
+    Voice.load(run, settings=STOPS_AT_ONCE).speak("A жж hen.")
+    assert "Left out" in caplog.text
+    assert not any(part in caplog.text for part in ("ж", "hen"))
+    voice = Voice.load(run, settings=STOPS_AT_ONCE, quote_text=True)
     voice.speak("A жж hen.")
     assert "'ж' x2" in caplog.text
     for text in ("", " ... ", "жж"):

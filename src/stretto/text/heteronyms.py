@@ -24,7 +24,7 @@ _OBJECT = (
     "the|an?|my|your|his|her|its|our|their|this|that|these|those|it|them|me|us|him|all|both|each|every|any|some"
     "|everything|something|anything|yourself|another|what|whatever|how"
 )
-_START = r"(?:^|[.,;:!?\"(] ?| - |\b(?:and|or|then|now|just|first|next|also|always|never|simply|so|but) )"
+_START = r"(?:^|[.,;:!?\"(] ?| - |\b(?:and|or|then|now|just|first|next|also|always|never|simply|but) |^so )"
 # Nothing but a verb follows these.
 _HELPER = (
     r"\b(?:please|kindly|don't|let's|let me|let us|\w+'ll|(?:can|could|will|would|shall|should|do|did) (?:i|you|we)"

@@ -27,7 +27,7 @@ _ARPABET = table(
 )
 _WEAK_VOWELS = {"AH0": "ə", "ER0": "ɚ", "IY0": "i"}
 _ESPEAK = re.compile(
-    r"\[\[[ -~]+\]\]|/[ -~]*[@A-Z0-9#][ -~]*/|(?=\S*')\S*(?:[a-z]@|'@|[aeiouAO3]:|'[aeo][IU]|'[IEUV][a-z])\S*"
+    r"\[\[[ -~]+\]\]|/[ -~]*[@A-Z0-9#][ -~]*/|(?!/)(?=\S*')\S*(?:[a-z]@|'@|[aeiouAO3]:|'[aeo][IU]|'[IEUV][a-z])\S*"
 )
 _TITLE_ROWS = 5
 

@@ -41,7 +41,7 @@ _ORNAMENT = re.compile(r"[*\-_=~#•·⁂—–+❦◆◇§]")
 _TABLE_RULE = re.compile(r"[\s:|-]*(?:\|[\s:]*-|-[\s:]*\|)[\s:|-]*")
 _FOOTNOTE = regex.compile(
     r"(?<=[\w)\]\"'”’.,;:!?] ?)(?<!\b\w)\[(?:\^\w{1,20}|[0-9]{1,3}(?:[,–-] ?[0-9]{1,3}){0,9}|citation needed)\]"
-    r"|(?<=\p{L}[.,;:!?][\"'”’)]?)[⁰¹²³⁴-⁹]+|【[0-9]+(?::[0-9]+)?†[^】]{0,80}】"
+    r"|(?<=[\p{L}\]][.,;:!?][\"'”’)]?)[⁰¹²³⁴-⁹]+|【[0-9]+(?::[0-9]+)?†[^】]{0,80}】"
 )
 _HAS_MARKUP = re.compile(r"[*_`\[<&~\\]")
 # Emphasis that runs over several sentences leaves its halves unpaired.

@@ -25,9 +25,9 @@ _SWITCHED = re.compile(r"\([a-z0-9-]+\)([^(]*)(?:\([a-z0-9-]+\))?")
 # A word in espeak-ng's own notation, which every voice says alike. It stands for given sounds, so that the words
 # around are not said as if the phrase ended there.
 _STAND_IN = "[[fmf'afmf]]"
-_GIVEN = re.compile(f"{ipa.HIDDEN}+")
 _SAID_STAND_IN = re.compile(r"fmf\S{1,6}?fmf")
 _PHRASE_GOES_ON = "\U000ffffd"
+_GIVEN = re.compile(f"{ipa.HIDDEN}+|{_PHRASE_GOES_ON}")
 # Where espeak-ng lacks a phoneme's IPA, it prints question marks or the phoneme's name, and both look like punctuation.
 _REPAIRS = {"r.": "ɽ", 'u"': "ʉ", "[": "\u032a", ":": "ː"}
 _LANGUAGE_REPAIRS = {

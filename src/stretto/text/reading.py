@@ -28,7 +28,7 @@ log = Log(__name__)
 # With more of its words misread, a sentence is in the wrong notation or for the wrong voice.
 _MISREAD_SHARE = 1 / 3
 _NAME_WORDS = 3  # of a name in Latin letters, such as "OK" or "Visual Studio Code", that stands as a sentence
-_REFUSED_SHARE = 2 / 3  # of a whole text
+_REFUSED_SHARE = 0.8  # of a whole text's letters
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ class _Reader:
     said: int = 0
     paused: bool = False
     silent: int = 0
-    refused: list[_Phrase] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+    unread: Counter[str] = field(default_factory=Counter)  # letters, by the message that says why
     dropped: Counter[str] = field(default_factory=Counter)
     lost: Counter[str] = field(default_factory=Counter)
     replaced: dict[str, str] = field(default_factory=dict)
@@ -116,10 +117,12 @@ class _Reader:
                 names = sounds.named and "Latin" in own and regex.fullmatch(r"\p{Latin}+", sounds.named)
                 left = left.translate({ord(letter): unidecode(letter) for letter in sounds.named} if names else {})
                 hopeless = not names and not sounds.unknown and misfit.misread > _MISREAD_SHARE * len(words.split())
+            in_full = f"The text {misfit}. {misfit.remedy}."
             if hopeless:
-                phrase.refusal = f"It {misfit.cause}. {misfit.remedy}.", f"The text {misfit}. {misfit.remedy}."
+                phrase.refusal = f"It {misfit.cause}. {misfit.remedy}.", in_full
                 return False
-            self.dropped.update("".join(unread.findall(words)))
+            self.dropped.update(foreign := "".join(unread.findall(words)))
+            self.unread[in_full] += len(foreign)
             phrase.words = _tidied(left) if left != words else words
         count, example, _ = self.misfits.get(misfit.cause, (0, phrase.written, misfit))
         self.misfits[misfit.cause] = count + 1, example, misfit
@@ -129,7 +132,8 @@ class _Reader:
         """Or "" if nothing of it can be said."""
         settings, spelling = self.settings, as_read(spelling, self.settings)
         if phrase.refusal:
-            self.refused.append(phrase)
+            self.refused.append(phrase.refusal[self.quoting])
+            self.unread[phrase.refusal[1]] += sum(map(str.isalpha, phrase.written))
             return ""
         if settings.symbols:
             spelling = decomposed_for(settings.symbols, spelling) if settings.reading == "coqui" else spelling
@@ -143,19 +147,16 @@ class _Reader:
 
     def require_something(self) -> None:
         if self.refused and not self.said:
-            raise self.refusal()
+            raise InputError(self.unread.most_common(1)[0][0])
         if not self.start and not self.paused:
             raise InputError("The text is empty, so it has nothing that this voice can say. Give some words to speak.")
         if self.start and not self.said:
             alphabet = f" Its alphabet is {self.settings.symbols!r}." if self.settings.symbols else " Give some words."
             raise InputError(f"{self.start[:60]!r} has nothing that this voice can say.{alphabet}")
 
-    def refusal(self) -> InputError:
-        return InputError(max((len(each.written), each.refusal[1]) for each in self.refused if each.refusal)[1])
-
     def report_refusals(self) -> None:
-        for phrase in self.refused:
-            log.warning("Left out a sentence. %s", phrase.refusal and phrase.refusal[self.quoting])
+        for cause in self.refused:
+            log.warning("Left out a sentence. %s", cause)
         self.refused.clear()
 
     def report(self) -> None:
@@ -204,9 +205,8 @@ def read_whole(text: str, settings: TextSettings, quoting: bool) -> list[Sentenc
     reader = _Reader(settings, quoting)
     read = reader.read(sentences_as_they_come([text], settings))
     reader.require_something()
-    said = sum(len(each.text) for each in read if isinstance(each, Sentence))
-    if (refused := sum(len(each.written) for each in reader.refused)) > _REFUSED_SHARE * (refused + said):
-        raise reader.refusal()
+    if reader.unread.total() > _REFUSED_SHARE * sum(map(str.isalpha, text)):
+        raise InputError(reader.unread.most_common(1)[0][0])
     reader.report()
     return read
 

@@ -79,10 +79,10 @@ def _has_ended(pending: str, source: _Arriving, ends_line: bool, settings: TextS
     start = source.peek(_NEXT_START)
     if start.endswith("\n") or not start.strip():
         return ends_before(pending, "Xx", settings)
-    # What ends before any word with this first letter ends before this word.
-    return ends_before(pending, f"{start[-1]}x", settings) or ends_before(
-        pending, source.peek(_NEXT_WORD)[len(start) - 1 :], settings
-    )
+    # Most ends are plain from one letter. After a number, the word may make it a date.
+    if not pending[-3:-2].isdigit() and ends_before(pending, f"{start[-1]}x", settings):
+        return True
+    return ends_before(pending, source.peek(_NEXT_WORD)[len(start) - 1 :], settings)
 
 
 def _sentences(text: str, settings: TextSettings) -> list[str]:
@@ -115,8 +115,8 @@ def sentences_as_they_come(chunks: Iterable[str], settings: TextSettings) -> Ite
             yield from finished
             pending = last + " " * pending.endswith(" ")
             if len(pending) > _LONGEST:
-                gap = regex.search(r"(?r)[,;:，、] ?(?=\p{L})", pending, _LONGEST // 2) or regex.search(
-                    r"(?r)(?<!\d\S* \S*)(?<=\p{L}) (?=\p{L})", pending, _LONGEST // 2
+                gap = regex.search(r"(?r)[,;:，、] ?(?=\p{L})", pending, pos=_LONGEST // 2) or regex.search(
+                    r"(?r)(?<!\d\S* \S*)(?<=\p{L}) (?=\p{L})", pending, pos=_LONGEST // 2
                 )
                 end = gap.end() if gap else len(pending)
                 yield from (_unfinished(pending[:end], settings).strip(), BREATH)

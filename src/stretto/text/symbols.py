@@ -53,7 +53,7 @@ def nearest_symbols(symbol: str, alphabet: Container[str]) -> str:
 
 def nearest_sounds(symbol: str, alphabet: Container[str]) -> str:
     """As `nearest_symbols`, for a voice on phonemes, which can also say a like sound."""
-    choices = [unicodedata.normalize("NFD", symbol)[0]]
+    choices = [symbol if like_sounds(symbol) else unicodedata.normalize("NFD", symbol)[0]]
     for choice in choices:  # it grows, so that nearer sounds are tried first
         choices += [near for near in like_sounds(choice) if near not in choices]
     return nearest_symbols(symbol, alphabet) or _first_within(choices, alphabet)
@@ -76,6 +76,12 @@ def stand_ins(spellings: Iterable[str], settings: TextSettings) -> dict[str, str
     return {
         symbol: nearest(symbol, settings.symbols) if settings.reading != "coqui" else "" for symbol in sorted(unknown)
     }
+
+
+def fitted(spelling: str, settings: TextSettings) -> str:
+    """In the voice's alphabet. A stored run's transcripts may need this, since the rules for words have improved."""
+    spelling = as_read(spelling, settings)
+    return spelling.translate(str.maketrans(stand_ins([spelling], settings)))
 
 
 @cache
