@@ -52,11 +52,11 @@ MR. LEE PAID $5 ON THE 3RD. | mister lee paid five dollars on the third.
 CHAPTER IV | chapter four
 CHAPTER XLII THE END | chapter forty-two the end
 In this part I said no. | in this part i said no.
-Open Mon-Fri, Sat–Sun and Jan - Mar. | open monday to friday, saturday to sunday and january to march.
+Open Mon.–Fri., Sat–Sun and Jan - Mar. | open monday to friday, saturday to sunday and january to march.
 Call 911 about the 911 seats. | call nine one one about the nine hundred and eleven seats.
 Your code is 4821, or +44 20 7946. | your code is four eight two one, or plus four four, two zero, seven nine four six.
 10 000 seats | ten thousand seats
-W-what, th-that t-test? | wuh-what, thuh-that t-test?
+N-No, w-what, th-that t-test? | nuh-no, wuh-what, thuh-that t-test?
 Nooo, so goood, yesss | no, so good, yes
 The ﬁrst ５ | the first five
 """
@@ -103,7 +103,10 @@ def test_british_dates_have_the_day_first():
         ("en", ["Dr. Lee met J. Doe at 3.5 km.", '"Really?"', "So did I.", "Yes!"]),
         ("en", ["We left at 5 p.m.", "Then it rained.", "It is in the U.S.", "They know.", "He said no.", "So be it."]),
         ("en", ["The U.S. Army came at 5 p.m. Monday.", "I live on Main St.", "It is No. 5.", "Ask Ms. Day."]),
-        ("en", ["Excuse me.", "Use it.", "He got a B.", "Sue is OK.", "I sat in the sun.", "Birds sang, e.g. The Lark."]),
+        (
+            "en",
+            ["Excuse me.", "Use it.", "He got a B.", "Sue is OK.", "I sat in the sun.", "Birds sang, e.g. The Lark."],
+        ),
         ("en", ["it rained.", "we left.", "did you?"]),
         ("de", ["Am 3. Oktober kam Dr. Müller z. B. mit ca. 2 Karten.", "Er wurde 40.", "Dann kam der 2. Sieg."]),
         (

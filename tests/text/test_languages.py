@@ -137,7 +137,7 @@ def test_a_switch_of_language_is_noted(caplog):
     ],
 )
 def test_characters_get_their_own_numbers_and_lower_case(language, text, expected):
-    assert symbols(text, language=language) in (expected, expected + '.', expected + '।')
+    assert symbols(text, language=language) in (expected, expected + ".", expected + "।")
 
 
 @pytest.mark.parametrize(("language", "text"), [("", "Привет, 5 раз"), ("bn", "আমার 5 বই")])

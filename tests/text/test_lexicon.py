@@ -55,7 +55,9 @@ def test_an_entry_changes_its_own_word_in_every_form_and_no_other(entry, text, e
 
 
 def test_a_word_is_found_after_an_elided_one():
-    assert said("L'iPhone d'aujourd'hui", ["iphone = aïfone", "hui = non"], language="fr") == ["l'aïfone d'aujourd'hui."]
+    assert said("L'iPhone d'aujourd'hui", ["iphone = aïfone", "hui = non"], language="fr") == [
+        "l'aïfone d'aujourd'hui."
+    ]
 
 
 @needs_espeak
@@ -72,7 +74,11 @@ def test_a_word_is_found_after_an_elided_one():
     ],
 )
 def test_a_dictionarys_ipa_becomes_the_voices_own(voice, written, own):
-    assert said("Xy", [f"Xy = /{written}/"], phonemes=voice) == [f"{own}."] == said("Xy", [f"Xy = /{own}/"], phonemes=voice)
+    assert (
+        said("Xy", [f"Xy = /{written}/"], phonemes=voice)
+        == [f"{own}."]
+        == said("Xy", [f"Xy = /{own}/"], phonemes=voice)
+    )
 
 
 def test_a_stored_entry_in_another_notation_still_opens():
@@ -84,7 +90,7 @@ def test_a_stored_entry_in_another_notation_still_opens():
 @pytest.mark.parametrize(
     "content",
     [
-        "Word,Pronunciation\r\nZoë,zo ee\r\nhen,\"chicken\"\r\n,\r\n".encode("utf-8-sig"),
+        'Word,Pronunciation\r\nZoë,zo ee\r\nhen,"chicken"\r\n,\r\n'.encode("utf-8-sig"),
         "My words;;\nWort;Aussprache;Notiz\nZoë;zo ee;a name, Greek\nhen;chicken;\n".encode("cp1252"),
         "sep=;\nMy words;\nZoë;zo ee\nhen;chicken".encode(),
         "Say as,Term\nzo ee,Zoë\nchicken,hen".encode(),
@@ -131,7 +137,7 @@ def test_it_is_trained_on_and_travels_with_the_voice(cli, tmp_path):
     run = stretto.train(corpus, tmp_path / "run", config=folder / "voice.toml", size="tiny", steps=1).run
     shutil.rmtree(folder)
     assert json.loads(cli("pronounce", "Hen!", "--run", run, "--json").out) == {
-        "sentences": [{"text": "Hen!", "symbols": "chicken."}]
+        "sentences": [{"text": "Hen!", "symbols": "chicken!"}]
     }
     chicken = stretto.Voice.load(run).speak("chicken").samples
     assert (stretto.Voice.load(run).speak("hen").samples == chicken).all()

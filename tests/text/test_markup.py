@@ -22,6 +22,8 @@ CASES = [
     ("Steps:\n- [x] boil\n  it\n  * stir\nDone", "steps: | 0.6 | boil it. | 0.6 | stir. | 0.6 | done."),
     ("### 1. Start\n• one\r\n• two", "one, start. | 0.6 | one. | 0.6 | two."),
     ("It was in\n1984. We left", "it was in nineteen eighty-four. | we left."),
+    ("Hall: 5 W\n**Big room:** off", "hall: five watts. | 0.6 | big room: off."),
+    ('As shown [1], "Is it?" she said.', 'as shown, "is it?" she said.'),
     ("Tom &amp; Jo&#39;s", "tom and jo's."),
     ("\x1b[1;32mOK\x1b[0m then", "o k then."),
     ("**Go. Now** _please_ ~~not~~ `it`", "go. | now please not it."),
@@ -33,7 +35,10 @@ CASES = [
     ("It rained.[12] We left[^a].² So", "it rained. | we left. | so."),
     ('<?xml version="1.0"?><speak>Wait<break time="1s"/>now</speak>', "wait, | 1.0 | now."),
     ("Go. <break time='250ms' /> Now. <break time=\"99s\"/> So", "go. | 0.25 | now. | 10.0 | so."),
-    ('<p><sub alias="World Wide">WW</sub></p><say-as interpret-as="digits">12</say-as>', "world wide. | 0.9 | one two."),
+    (
+        '<p><sub alias="World Wide">WW</sub></p><say-as interpret-as="digits">12</say-as>',
+        "world wide. | 0.9 | one two.",
+    ),
     ("Press <Enter><br>twice", "press enter. | 0.6 | twice."),
 ]
 PIECES = [*"\n\n *_`[]()<>|#.?。", "1. ", "- ", "Dr. ", "Go", "we ", "It ", ". ", "<break/>", "](x)", "```", '"', "山"]

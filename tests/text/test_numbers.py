@@ -66,6 +66,12 @@ pl | 2013-09-17 | siedemnastego września dwa tysiące trzynastego
 cs | 21. 9. 2013 | dvacátého prvního září dva tisíce třináct
 zh | 2013年9月17日 | 二零一三年九月十七日
 fr | 10 000 places, 1/2, 3.11.7 | dix mille places, un demi, trois point onze point sept
+nl | 12 t/m 15, bel 06-12 | twaalf tot en met vijftien, bel nul zes-twaalf
+es | A la 1, en 1 h 30 min | a la una, en una hora treinta minutos
+de | Am 17/09/2013, Kapitel IV | am siebzehnten september zweitausenddreizehn, kapitel vier
+en | A 60W bulb, ~5 mm, <2 kg, 3 - 5 days | a sixty watt bulb, about five millimeters, less than two kilograms, three to five days
+en | See https://a.org/b?c=1&d=2. | see a dot org slash b.
+ru | 5 руб. и 2 км | пять рублей и два километра
 es | 31/02/2013 | treinta y uno cero dos dos mil trece
 """
 GRAMMAR = tomllib.loads(resources.files("stretto.text").joinpath("grammar.toml").read_text(encoding="utf-8"))

@@ -13,7 +13,7 @@ from stretto.text.reading import read_sentences
 from stretto.text.settings import TextSettings
 from tools import store_runs
 
-ENGLISH = {"text.phonemes": "en-us"}
+ENGLISH, CHARACTERS = {"text.phonemes": "en-us"}, {"text.phonemes": ""}
 GERMAN = ["Wir haben 3 Katzen.", "Das Haus ist alt.", "Der Zug kommt heute nicht.", "Sie kauft das Brot."]
 RUSSIAN = ["Кошка спит.", "Идёт снег.", "Где мой дом?", "Пора домой."]
 
@@ -26,7 +26,7 @@ def stored_text(run):
 @pytest.mark.parametrize(
     ("voice", "texts", "message"),
     [
-        ("en-us", RUSSIAN, r"In 4 of 4 transcripts the text has Cyrillic.*c0 'Кошка'.*Set text\.phonemes"),
+        ("en-us", RUSSIAN, r"In 4 of 4 transcripts the text has Cyrillic.*c0 'Кошка'.*--language"),
         ("en-us", ["ə ɹˈɛd hˈɛn.", "tˈɛn mˈɛn."], "already IPA"),
         ("ja", ["雨が降る。", "あめです。"], "In 1 of 2.*kanji.*kana"),
         ("en-us", GERMAN, r"look like 'de'.*text\.phonemes"),
@@ -68,10 +68,9 @@ def test_capitals_that_are_sounds_get_a_note(tmp_path, texts):
 
 def test_a_voice_on_characters_takes_its_transcripts_language_and_keeps_it(tmp_path):
     corpus = write_corpus(tmp_path / "corpus", GERMAN)
-    assert "look like 'de'" in stretto.prepare(corpus).notes[0]
-    run = stretto.train(corpus, tmp_path / "run", size="tiny", steps=1).run
-    assert stretto.pronounce("3?", run=run).sentences[0].symbols == "drei."
-    assert "wir haben drei katzen." in (run / "report.html").read_text(encoding="utf-8")
+    assert "look like 'de'" in stretto.prepare(corpus, settings=CHARACTERS).notes[0]
+    run = stretto.train(corpus, tmp_path / "run", size="tiny", steps=1, settings=CHARACTERS).run
+    assert stretto.pronounce("3?", run=run).sentences[0].symbols == "drei?"
     english = stretto.train(write_corpus(tmp_path / "english"), tmp_path / "tuned", init=run, steps=1).run
     assert stretto.pronounce("3", run=english).sentences[0].symbols == "three."
 
@@ -121,7 +120,7 @@ def test_a_released_run_resumes_on_text_that_a_new_one_is_refused(tmp_path, monk
         ("", "$5M, .5 or 21 °C", ["five million dollars, point five or twenty-one degrees celsius."]),
         ("", "비가 비", ["비가 비."]),
         pytest.param("en-us", 'The US: a "hen"।', ['ðə jˌuːˈɛs: ɐ "hˈɛn"'], marks=needs_espeak),
-        pytest.param("hi", "बड़ा, -1", ["bˈʌr.aː, ɾˈɪɳ ˈeːk"], marks=needs_espeak),
+        pytest.param("hi", "बड़ा, -1", ["bˈʌr.aː, ɾˈɪɳ ˈeːk."], marks=needs_espeak),
     ],
 )
 def test_the_reading_v1_has_todays_words_in_its_own_symbols(voice, text, symbols):

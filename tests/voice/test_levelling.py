@@ -39,7 +39,8 @@ def test_volume_is_in_decibels_and_never_clips(cli, tmp_path):
 
 
 def test_a_soft_word_stays_soft_and_a_long_sentence_needs_no_other_measure():
-    sentence, word = tone(3) / 1000, tone(0.4) / 1000 * 10 ** (-10 / 20)
+    sentence = np.sin(np.arange(3 * RATE, dtype=np.float32) / 10) / 1000
+    word = sentence[: round(0.4 * RATE)] * 10 ** (-10 / 20)
     assert loudness(levelled(sentence, RATE, 0, pytest.fail), RATE) == pytest.approx(-20, abs=0.01)
     assert loudness(levelled(word, RATE, 0, lambda: gain_db(sentence, RATE)), RATE) == pytest.approx(-28, abs=0.5)
     assert not levelled(np.zeros(3 * RATE, np.float32), RATE, 0, pytest.fail).any()

@@ -182,7 +182,8 @@ def _fraction(match: Match) -> str:
 
 def _measure(units: Units, match: Match) -> str:
     whole, _, fraction = match[1].replace(",", "").partition(".")
-    name = units.name(match[3], plural_amount(whole, fraction), "one" if match[2] == "-" else "")
+    describes = match[2] == "-" or (word_before(match) in ("a", "an") and word_after(match))  # as in "a 60 W bulb"
+    name = units.name(match[3], plural_amount(whole, fraction), "one" if describes else "")
     return name.replace("-", " ").format(_amount(match[1]))
 
 
@@ -307,6 +308,10 @@ def _number_rules(day_first: bool) -> list[Rule]:
             _dialled,
         ),
         (r"(?<=[0-9]) ?- ?(?=[0-9.]{1,20} ?=)", " minus "),
+        (r"\b([0-9]{1,3}) - (?=([0-9]{1,3})\b)", lambda m: f"{m[1]} to " if int(m[1]) < int(m[2]) else m[0]),
+        (r" ?([<>]) ?(?=[$£€]?[0-9])", lambda match: " less than " if match[1] == "<" else " greater than "),
+        (r"[#№] ?(?=[0-9])", " number "),
+        (r"[~≈] ?(?=[$£€]?[0-9])", " about "),
         (rf"(?<=[0-9])/({units.pattern})", lambda match: f" per {units.bare(match[1]).replace('-', ' ')}"),
         (r"(?<=[0-9])/([a-z]{3,20})\b", r" per \1"),
         (rf"(?<![\w.])-(?={_SIGN}?\.?[0-9])(?<![%°)\"']-)", "minus "),
@@ -348,9 +353,6 @@ def _number_rules(day_first: bool) -> list[Rule]:
         (r"(?<=[0-9]) ?\* ?(?=[0-9])", " times "),
         (r"(?<=[0-9])x\b", " times"),
         (r"(?<=[0-9])\^(?=[0-9])", " to the power of "),
-        (r"(?<=[0-9]) ?([<>]) ?(?=[0-9])", lambda match: " less than " if match[1] == "<" else " greater than "),
-        (r"[#№] ?(?=[0-9])", " number "),
-        (r"~ ?(?=[0-9])", " about "),
         (rf"{_START}({_INTEGER})(?i:st|nd|rd|th)\b", lambda match: " " + _integer(match[1], "ordinal")),
         (rf"{_START}'?\b([0-9]{{1,4}})'?s\b", _plural),
         (r"(?<=[^\W\d])(?=[0-9])|(?<=[0-9])(?=[^\W\d])", " "),

@@ -238,6 +238,7 @@ _WORD_RULES: list[Rule] = [
     _expansion(_BEFORE_NUMBERS, r"\.(?= ?[0-9])"),
     (rf"(?<=[a-zäöü])str{DOT}", "straße"),
     (rf"(?<=[0-9]\. )({any_of(_SHORT_MONTHS)})\b{MAYBE_DOT}", lambda match: _SHORT_MONTHS[match[1]]),
+    (rf"\b((?i:Kapitel|Teil|Band|Buch|Akt)) ({ROMAN})\b", lambda match: f"{match[1]} {rules.roman_value(match[2])}"),
     (rf"\b(?!(?:{_OPENERS}|Des)\b)([A-ZÄÖÜ][a-zäöüß]+) (?![VX]\. [A-Z])({ROMAN}){DOT}", _ruler),
     (rf"\b(?=[IVX]{{2}})({ROMAN})\b", lambda match: str(rules.roman_value(match[1]))),
 ]
@@ -249,6 +250,7 @@ def _number_rules() -> list[Rule]:
     assert units is not None
     return [
         ("[¼-¾⅐-⅞]", rules.open_fraction),
+        (rf"\b({_DAY})/({_MONTH_NUMBER})/([12][0-9]{{3}})\b", r"\1.\2.\3"),
         (r"\b([12][0-9]{3})-(0[1-9]|1[0-2])-(3[01]|[12][0-9]|0[1-9])\b", lambda m: _date(m, m[3], m[2], m[1])),
         (
             rf"{_START}({_DAY})\. ?({_MONTH_NUMBER})"

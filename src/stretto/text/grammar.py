@@ -19,6 +19,7 @@ class Grammar:
     to: str = ""  # in a range
     dot: str = ""  # in a version or an address
     fractions: str = ""  # 1/2, 1/3, 2/3, 1/4 and 3/4, with commas between them
+    words: dict[str, str] = field(default_factory=dict)  # by a pattern that stands beside numbers
     # A new form's base, and then its changes, each as "pattern>replacement".
     forms: dict[str, list[str]] = field(default_factory=dict)
     first_ordinals: str = ""  # 1 to 20, and 30, where no library has them

@@ -67,7 +67,7 @@ def _cells(lines: list[str]) -> list[list[str]]:
 
 
 def rows_of(path: Path, text: str) -> Iterator[tuple[int, str]]:
-    """Each entry's line number, and its cells with tabs between them."""
+    """Each entry's line number, and its cells with "=" between them."""
     if re.match(r"\s*<(\?xml|lexicon|!DOCTYPE)", text):
         raise InputError(
             f"{path}: is XML, such as a W3C PLS file. Write each lexeme on a line of its own: its grapheme and alias as"
@@ -102,4 +102,4 @@ def rows_of(path: Path, text: str) -> Iterator[tuple[int, str]]:
         if len(cells) == 1 and (fault := other_notation(*[*cells[0].split(None, 1), ""][:2])):
             raise InputError(f"{path}, line {number}: is not a lexicon's entry. {fault}.")
         if columns is None or cells != rows[first - 1][1]:
-            yield number, "\t".join(cells if columns is None else [cells[at] for at in columns if at < len(cells)])
+            yield number, " = ".join(cells if columns is None else [cells[at] for at in columns if at < len(cells)])

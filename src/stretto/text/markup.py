@@ -40,13 +40,15 @@ _VENDOR_TAG = re.compile(r"</?(?:amazon|mstts|google):[\w-]+[^<>]{0,200}>")
 _ORNAMENT = re.compile(r"[*\-_=~#•·⁂—–+❦◆◇§]")
 _TABLE_RULE = re.compile(r"[\s:|-]*(?:\|[\s:]*-|-[\s:]*\|)[\s:|-]*")
 _FOOTNOTE = regex.compile(
-    r"(?<=[\w)\]\"'”’.,;:!?] ?)(?<!\b\w)\[(?:\^\w{1,20}|[0-9]{1,3}(?:[,–-] ?[0-9]{1,3}){0,9}|citation needed)\]"
+    r"(?<=[\w)\]\"'”’.,;:!?])(?: |(?<!\b\w))\[(?:\^\w{1,20}|[1-9][0-9]{0,2}(?:[,–-] ?[0-9]{1,3}){0,9})\]"
+    r"| ?\[citation needed\]|^\[\^\w{1,20}\]:? ?|^\[[0-9]{1,3}\] ?"
     r"|(?<=[\p{L}\]][.,;:!?][\"'”’)]?)[⁰¹²³⁴-⁹]+|【[0-9]+(?::[0-9]+)?†[^】]{0,80}】"
 )
 _HAS_MARKUP = re.compile(r"[*_`\[<&~\\]")
 # Emphasis that runs over several sentences leaves its halves unpaired.
 _HALF_EMPHASIS = regex.compile(r"(?<![\w*])(?:\*{1,3}|_{1,3}|~~)(?=[^\s*_])|(?<=[^\s*_])(?:\*{1,3}|_{1,3}|~~)(?![\w*])")
 _ATTRIBUTE = re.compile(r"([\w-]+)\s*=\s*[\"']?([^\"'<>]*)")
+_LABEL = regex.compile(r"[*_]{0,3}\p{Lu}[\w-]*(?: [\w-]+){0,2}[*_]{0,3}:[*_]{0,3} (?=\S)")  # as in "Kitchen: 19 °C"
 _BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).)+\1:?\s*\n")
 
 
@@ -96,7 +98,7 @@ class Page:
             return
         kind, content = self._classify(line)
         goes_on = stretch[0].isspace() or content[:1].islower()
-        if kind or before == "table" or (before == "item" and not goes_on):
+        if kind or before == "table" or _LABEL.match(line) or (before == "item" and not goes_on):
             self._block = kind or "paragraph"
             yield ITEM
         self._block = self._block or "paragraph"

@@ -9,7 +9,7 @@ from stretto.text.ipa import hide
 # espeak-ng would spell these out. Each is written with any number of its last letter.
 _SOUNDS = {
     "s{1,9}h{2,20}|Sh|sh(?=[!,])": "ʃː",
-    "ps{2,20}t": "psːt",
+    "ps{1,20}t": "psːt",
     "h{1,9}m{1,20}": "hˈəm",
     "m{3,20}|(?<![0-9] )Mm(?=[,.!?])": "ˈəmː",
     "m{1,9}-?hm{1,9}": "əmhˈəm",
@@ -19,8 +19,10 @@ _SOUNDS = {
     "pf{1,9}t|pf{2,9}": "pfːt",
 }
 _NOISE = re.compile(r"(?<![\w'-])(?:" + "|".join(f"((?i:{each}))" for each in _SOUNDS) + r")(?![\w'-])")
-_INITIALISMS = ("SH", "sh", "HM", "MM", "mm", "PFT")
-_STAMMER = regex.compile(r"(?<![\w'-])(?i:(\p{L}|[cstwp]h|[bcfgp][lr]|s[ptk]|[dt]r)-(?:\1-){0,5}(?=\1\p{L}))(?=\p{Ll})")
+_INITIALISMS = ("SH", "sh", "HM", "MM", "mm", "PFT", "PST")
+_STAMMER = regex.compile(
+    r"(?<![\w'-])(?i:(\p{L}|[cstwp]h|[bcfgp][lr]|s[ptk]|[dt]r)-(?:\1-){0,5}(?=\1\p{L}))(?=\p{L}+?(?<=\p{Ll}))"
+)
 _NAMED_BY_LETTER = re.compile(
     "(?i)t-t(?:est|op)|s-shape|b-boy|c-c(?:lamp|lass)|f-factor|p-p|e-e|g-g(?:rade|roup)|d-d(?:ay|im)"
 )
@@ -37,7 +39,8 @@ def _noise(match: re.Match[str]) -> str:
 
 def _stammer(english: bool, match: regex.Match[str]) -> str:
     word = match.string[match.end() : match.end() + 3].lower()
-    if _NAMED_BY_LETTER.match(match.string, match.start()):
+    is_compound = not english and match.string[match.end()].isupper()
+    if is_compound or _NAMED_BY_LETTER.match(match.string, match.start()):
         return match[0]
     if not english or word[0] in "aeiou":
         return ""

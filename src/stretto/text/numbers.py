@@ -19,6 +19,7 @@ _Rule = tuple[str, Callable[[_Match], str]]
 _START = r"(?<![0-9])(?<![0-9][.,])"
 _HOUR, _SIXTY = "2[0-4]|[01]?[0-9]", "[0-5][0-9]"
 _DAY, _YEAR = "3[01]|[12][0-9]|0?[1-9]", "1[0-9]{3}|20[0-9]{2}"
+_ABBREVIATED = r"(?:(?<=\p{L})\.(?=,| \p{Ll}))?"  # a symbol's own full stop
 _FRACTIONS = ("1/2", "1/3", "2/3", "1/4", "3/4")
 _ORDINAL_ROMANS = r"(?=[IVX]{2}|[IVX](?:e|er) (?:siècle|arr))"
 _CENTURY_TURNS = 50  # a year of two digits below this is in our century
@@ -66,6 +67,9 @@ class _Reader:
         if self._grammar.dot:
             signs = {".": self._grammar.dot, "/": " ", "_": " ", "-": " "}
             yield rules.ADDRESS, lambda match: rules.say_address(match[0], signs)
+        for written, word in self._grammar.words.items():
+            yield written, partial(lambda word, _: word, word)
+        yield r"\b([0-9]{1,3}) ?h ?([0-9]{1,2}) ?min\b", lambda match: f"{match[1]} h {match[2]} min"
         yield rules.SPACED_GROUPS, lambda match: regex.sub("[ ']", "", match[0])
         yield (
             rf"(?<![\w'.-])(?<!\p{{Lu}}\p{{Lu}} ){_ORDINAL_ROMANS}({rules.ROMAN})(e|er|ème)?\b",
@@ -117,8 +121,8 @@ class _Reader:
     def _sign_rules(self) -> Iterator[_Rule]:
         grammar = self._grammar
         yield (
-            r"(?<![\w.,:-])([0-9][0-9.,:h]{0,20}(?: ?[%°]C?)?)-(?=[0-9][0-9.,:h]{0,20}+(?![-/]))",
-            lambda match: f"{match[1]} {grammar.to or '-'}" if match[1][0] != "0" or len(match[1]) != 3 else match[0],
+            r"(?<![\w.,:-])(?!0[0-9]+-)([0-9][0-9.,:h]{0,20}(?: ?[%°]C?)?)-(?=[0-9][0-9.,:h]{0,20}+(?![-/]))",
+            lambda match: f"{match[1]} {grammar.to or '-'}",
         )
         yield r"(?<![\p{Latin}\p{Cyrillic}\p{Greek}\d.,%)-])-(?=[€$£]?[0-9])", lambda _: self._numerals.minus
         if grammar.plus:
@@ -132,7 +136,7 @@ class _Reader:
         before = rf"(?<=\b(?i:{grammar.before_clock or '(?!)'}) [0-9]+)"
         yield (
             rf"{_START}(?<!:)({_HOUR})(?::| ?[hu] ?|{before}\.|\.(?=[0-9]{{2}}{after}))({_SIXTY})(?::({_SIXTY}))?"
-            rf"(?![0-9]|[.,][0-9])(?:{after}| ?min\b)?",
+            rf"(?![0-9]|[.,][0-9]|(?<=h [0-9]+) min\b)(?:{after}| ?min\b)?",
             self._time,
         )
         if grammar.clock_word:
@@ -165,14 +169,14 @@ class _Reader:
         sign = rf"(?P<sign>{units.currency_pattern})"
         per = rf"(?:/(?P<per>{units.pattern}))?"
         yield (
-            rf"{self._amount}(?:,-)?{scale} ?{sign}(?![\p{{Latin}}\p{{Cyrillic}}0-9]){per}",
+            rf"{self._amount}(?:,-)?{scale} ?{sign}(?![\p{{Latin}}\p{{Cyrillic}}0-9]){per}{_ABBREVIATED}",
             partial(self._money, units),
         )
         yield rf"(?<![\p{{Latin}}\p{{Cyrillic}}]){sign} ?{self._amount}(?:,-)?{scale}{per}", partial(self._money, units)
         yield rf"(?<![0-9] ?)(?P<unit>%){self._amount}", partial(self._measure, units)
         yield (
             rf"(?P<minus>{self._numerals.minus} ?)?(?<!\p{{Latin}}){self._amount} ?(?P<unit>{units.pattern})"
-            r"(?:\.(?= \p{Ll}))?",
+            rf"{_ABBREVIATED}",
             partial(self._measure, units),
         )
         yield (

@@ -123,6 +123,9 @@ class _Reader:
                 return False
             self.dropped.update(foreign := "".join(unread.findall(words)))
             self.unread[in_full] += len(foreign)
+            misfit = (
+                misfit._replace(remedy="Say such words in text.lexicon") if misfit.foreign or left != words else misfit
+            )
             phrase.words = _tidied(left) if left != words else words
         count, example, _ = self.misfits.get(misfit.cause, (0, phrase.written, misfit))
         self.misfits[misfit.cause] = count + 1, example, misfit

@@ -21,9 +21,10 @@ SPACED_GROUPS = r"(?<![\w.,:/-])(?<![0-9] )[1-9][0-9]{0,2}(?:[ '][0-9]{3})+(?! ?
 _DOMAINS = (
     "com|org|net|edu|gov|info|biz|io|ai|dev|app|co|tv|uk|de|at|ch|fr|nl|eu|ca|au|nz|html?|pdf|txt|py|js|json|wav|csv"
 )
+_QUERY = r"(?:[?#][\w=&%.+-]{0,500}\w)?"  # which is not said
 ADDRESS = (
     rf"(?<![\w.@-])(?:https?://)?(?:[\w.+-]{{1,64}}@)?(?:[\w-]{{1,63}}\.){{1,8}}(?:{_DOMAINS})\b(?:/[\w/.-]*\w)?/?"
-    r"|(?<![\w.@-])(?:https?://|www\.|[\w.+-]{1,64}@)[\w-]+\.[\w/.-]*\w/?"
+    rf"{_QUERY}|(?<![\w.@-])(?:https?://|www\.|[\w.+-]{{1,64}}@)[\w-]+\.[\w/.-]*\w/?{_QUERY}"
 )
 
 
@@ -58,7 +59,7 @@ def spelt(letters: str) -> str:
 
 def say_address(address: str, words: dict[str, str]) -> str:
     """A web or mail address, or a file's name. `words` names its signs."""
-    parts = re.split(r"([./@_+-])", re.sub("^https?://|/$", "", address))
+    parts = re.split(r"([./@_+-])", re.sub("^https?://|/?(?:[?#].*)?$", "", address))
     return " ".join(words.get(part) or (spelt(part) if part in ("www", "uk", "de", "io") else part) for part in parts)
 
 

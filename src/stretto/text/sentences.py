@@ -22,12 +22,14 @@ _CORRECTED = {"en": english, "de": german}
 _SURE_END = regex.compile(r"(?V1)[\p{Sentence_Terminal}--[.?!\u2024．]]++(?![\p{Pe}\p{Pf}\p{Sentence_Terminal}\"]) ?")
 _MAY_END = regex.compile(r"[\p{Sentence_Terminal};…].")
 # These end no sentence. The second is for languages without rules of their own: an initial, or a common title.
-_INSIDE = regex.compile(r"\w\.(?=\w)|[」』](?=[とっ])")
+_INSIDE = regex.compile(r"\w\.(?=[\w,–-])|[」』](?=[とっ])")
 _ABBREVIATION = regex.compile(
     r"(?<![\w.'°])(?:\p{Lu}|(?i:dra?|prof|sra?|srta|sig|dott|mme|mlle|dhr|mevr|mr|ing|sv|ул))\. "
     r"|\b(?i:kl|nr|ca|godz|tel|str|art|núm|pág|ok|ок|стр)\. (?=[0-9])"
 )
-_BEFORE_SMALL_LETTER = regex.compile(r"\w\. (?=\p{Ll})")
+_BEFORE_SMALL_LETTER = regex.compile(r"(?:\w\.|[?!][\"”’»“]) (?=\p{Ll})")
+# A unit's symbol is no abbreviation, so its full stop is an end even before a number.
+_AFTER_A_UNIT = regex.compile(r"[0-9] ?(?:%|°[CF]?|k?Wh?|V|\w{1,3}/\w{1,2})\. (?=[-\p{Sc}0-9])")
 
 
 def check_length(text: str) -> None:
@@ -56,7 +58,7 @@ def cut_at_sentence_ends(text: str, settings: TextSettings) -> list[str]:
         return [text]
     language = language_of(settings) or "en"
     ends = {end + text.startswith(" ", end) for end in _library_ends(text, language)}
-    ends |= {match.end() for match in _SURE_END.finditer(text)}
+    ends |= {match.end() for sure in (_SURE_END, _AFTER_A_UNIT) for match in sure.finditer(text)}
     if rules := _CORRECTED.get(language):
         ends |= {match.end() for match in rules.AN_END.finditer(text)}
     vetoes = [

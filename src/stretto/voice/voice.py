@@ -168,13 +168,14 @@ class Voice:
         )
         if speaker not in self._usual_gains:
             frames = round(_MEASURED_SECONDS * audio.sample_rate / audio.hop_length)
+            plain = {name: type(self._trained.settings).model_fields[name].default for name in self._model.controls}
             with quietly():
                 try:
                     parts = read_whole(_MEASURED_TEXT, text, quoting=False)
                     symbols = next(part.symbols for part in parts if isinstance(part, Sentence))
                 except InputError:  # it has no number words
                     symbols = "".join(filter(str.isalpha, text.symbols))[:40]
-                samples = self._say(symbols, 0, replace(request, controls={}, max_frames=frames))
+                samples = self._say(symbols, 0, replace(request, controls=plain, max_frames=frames))
             self._usual_gains[speaker] = gain_db(samples, self.sample_rate)
         return self._usual_gains[speaker]
 
