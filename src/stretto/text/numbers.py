@@ -1,5 +1,6 @@
 """Numbers, units, money, dates and times in every language but English and German, which have rules of their own."""
 
+import re
 from collections.abc import Callable, Iterator
 from datetime import date
 from functools import cache, partial
@@ -58,7 +59,7 @@ class _Reader:
         self._rules = [(regex.compile(pattern), partial(_spaced, self._numerals.gap, said)) for pattern, said in steps]
 
     def read(self, text: str) -> str:
-        text = regex.sub("[¼-¾⅐-⅞]", rules.open_fraction, text)
+        text = re.sub("[¼-¾⅐-⅞]", rules.open_fraction, text)
         for pattern, replacement in self._rules:
             text = pattern.sub(replacement, text)
         return text.translate(SETTLED)

@@ -41,7 +41,8 @@ def _limited(samples: Samples, rate: int) -> Samples:
     peaks = np.maximum.reduceat(np.abs(samples), np.arange(0, len(samples), block))
     allowed = np.pad(MAX_PEAK / np.maximum(peaks, MAX_PEAK), 1, mode="edge")
     at_edges = np.minimum(allowed[:-1], allowed[1:])
-    return samples * np.interp(np.arange(len(samples)), block * np.arange(len(at_edges)), at_edges)
+    gains = np.interp(np.arange(len(samples)), block * np.arange(len(at_edges)), at_edges)
+    return samples * gains.astype(np.float32)
 
 
 def levelled(samples: Samples, rate: int, volume: float, usual_gain_db: Callable[[], float]) -> Samples:
@@ -49,4 +50,4 @@ def levelled(samples: Samples, rate: int, volume: float, usual_gain_db: Callable
     gain, trust = gain_db(samples, rate), len(samples) / rate / _TELLING_SECONDS
     if trust < 1:
         gain = trust * gain + (1 - trust) * usual_gain_db()
-    return _limited(samples * 10 ** ((gain + volume) / 20), rate).astype(np.float32)
+    return _limited(samples * 10 ** ((gain + volume) / 20), rate)
