@@ -31,15 +31,16 @@ _HABITS = {
     "nl": [("[ʀʁɾ]", "r"), ("ɦ", "h"), ("χ", "x")],
 }
 _HABITS["de"] += [("aː", "ɑː"), ("([lmn])\u0329", r"ə\1")]
-# What a voice that lacks a sound may say for it, the nearest first. A voice on letters uses the Latin ones.
+# What a voice that lacks a sound may say for it, the nearest first.
 _NEAREST = table(
-    "x=k h, χ=x k h, ç=ʃ h, ɣ=ɡ x, ʁ=ɹ r ɾ, ʀ=ʁ r ɹ, r=ɹ ɾ ʁ l, ɹ=r ɾ ʁ, ɾ=r d ɹ t, ɽ=ɾ r ɖ d, ɻ=ɹ r, ɬ=l ʃ, ɫ=l, ɭ=l,"
-    "ʎ=lj j l, ɲ=nj n, ɳ=n, ŋ=n, ɱ=m, ɴ=n, ʔ=t, θ=s t f, ð=d z, β=b v, ɸ=f, ʋ=v w, w=ʋ v u, v=ʋ f b, ɥ=w j, ʍ=w, ɰ=w,"
-    "ʝ=j, j=i, ʒ=ʃ z, ʃ=s, ʂ=ʃ s, ʐ=ʒ z, ɕ=ʃ s, ʑ=ʒ z, z=s, ɦ=h, ħ=h, h=x, q=k, c=k s, ɟ=ɡ d, ɡ=g k, ʈ=t, ɖ=d, b=p,"
-    "y=ʏ u i, ʏ=y ʊ ɪ, ø=œ ɜ e, œ=ø ɜ ɛ, ɶ=œ a, ɨ=ɪ i, ᵻ=ɪ i, ʉ=u y, ɯ=u, ɤ=ʌ o, ɵ=ʊ o, ɘ=ə, ɪ=i, i=ɪ, ʊ=u, u=ʊ, e=ɛ,"
-    "ɛ=e, ε=ɛ e, o=ɔ, ɔ=o ɑ, ɒ=ɔ ɑ o, ɑ=a ɔ, a=ɑ æ, æ=a ɛ e, ʌ=ɐ a ə, ɐ=ə a, ə=ɐ ɛ e, ɜ=ə œ ɛ e, ɝ=ɜ ə, ɚ=əɹ ə ɜ, ʲ=j,"
-    "ʷ=w, \u0303=n, ˌ=ˈ, g=ɡ, ʕ=ʔ ɑ, ɞ=ɜ œ, ʦ=ts s, ʧ=tʃ ʃ, ʤ=dʒ ʒ, ʣ=dz z, ɮ=l ʒ, ɺ=ɾ l, ʟ=l, ʙ=b, ɓ=b, ɗ=d,"
-    "ʄ=ɟ, ɠ=ɡ, ɢ=ɡ, ʛ=ɡ, ɧ=ʃ x, ʜ=h, ʢ=ʕ, ʡ=ʔ, ʘ=p, ǀ=t, ǁ=k, ǂ=k, ǃ=k, ⱱ=v, p=b, t=d, d=t, k=ɡ, f=v, s=z, m=n, n=m, l=ɫ ɭ"
+    "x=k h, χ=x k h, ç=ʃ h, ɣ=ɡ x, ʁ=ɹ r ɾ, ʀ=ʁ r ɹ, r=ɹ ɾ ʁ l, ɹ=r ɾ ʁ, ɾ=r d ɹ t, ɽ=ɾ r ɖ d, ɻ=ɹ r, ɬ=l ʃ, ɫ=l,"
+    "ɭ=l, ʎ=lj j l, ɲ=nj n, ɳ=n, ŋ=n, ɱ=m, ɴ=n, ʔ=t, θ=s t f, ð=d z, β=b v, ɸ=f, ʋ=v w, w=ʋ v u, v=ʋ f b, ɥ=w j,"
+    "ʍ=w, ɰ=w, ʝ=j, j=i, ʒ=ʃ z, ʃ=s, ʂ=ʃ s, ʐ=ʒ z, ɕ=ʃ s, ʑ=ʒ z, z=s, ɦ=h, ħ=h, h=x, q=k, c=k s, ɟ=ɡ d, ɡ=g k, ʈ=t,"
+    "ɖ=d, b=p, y=ʏ u i, ʏ=y ʊ ɪ, ø=œ ɜ e, œ=ø ɜ ɛ, ɶ=œ a, ɨ=ɪ i, ᵻ=ɪ i, ʉ=u y, ɯ=u, ɤ=ʌ o, ɵ=ʊ o, ɘ=ə, ɪ=i, i=ɪ,"
+    "ʊ=u, u=ʊ, e=ɛ, ɛ=e, ε=ɛ e, o=ɔ, ɔ=o ɑ, ɒ=ɔ ɑ o, ɑ=a ɔ, a=ɑ æ, æ=a ɛ e, ʌ=ɐ a ə, ɐ=ə a, ə=ɐ ɛ e, ɜ=ə œ ɛ e,"
+    "ɝ=ɜ ə, ɚ=əɹ ə ɜ, ʲ=j, ʷ=w, \u0303=n, ˌ=ˈ, g=ɡ, ʕ=ʔ ɑ, ɞ=ɜ œ, ʦ=ts s, ʧ=tʃ ʃ, ʤ=dʒ ʒ, ʣ=dz z, ɮ=l ʒ, ɺ=ɾ l, ʟ=l,"
+    "ʙ=b, ɓ=b, ɗ=d, ʄ=ɟ, ɠ=ɡ, ɢ=ɡ, ʛ=ɡ, ɧ=ʃ x, ʜ=h, ʢ=ʕ, ʡ=ʔ, ʘ=p, ǀ=t, ǁ=k, ǂ=k, ǃ=k, ⱱ=v, p=b, t=d, d=t, k=ɡ, f=v,"
+    "s=z, m=n, n=m, l=ɫ ɭ"
 )
 
 
