@@ -1,0 +1,1 @@
+"""Voices behind OpenAI's speech API and the Wyoming protocol. It needs the `serve` extra."""
