@@ -20,6 +20,7 @@ from corpora import tone
 from servers import asking, eventually, integers
 from stretto.serving import limits
 from stretto.serving.encoding import RESPONSE_FORMATS
+from stretto.serving.speaking import Utterance
 
 SEVERAL = "We work. Was it late?\n\nIt was not, and we went home."
 DECODE = """
@@ -212,7 +213,7 @@ def test_a_client_that_leaves_stops_its_work(server, script, kind):
 
 def test_a_client_that_does_not_read_is_not_run_ahead_of_and_is_dropped(server, script, monkeypatch):
     monkeypatch.setattr(limits, "PATIENCE_SECONDS", 0.2)
-    monkeypatch.setattr(stretto.Speech, "seconds", 0)  # so that none of it is still being listened to
+    monkeypatch.setattr(Utterance, "due", property(lambda _: 0, lambda *_: None), raising=False)  # all of it was heard
     script.count, script.seconds = 1000, 100
     script.go.set()
     with closing(server.begin(asking())):

@@ -1,6 +1,7 @@
 """Speech for many clients at once. Each has a thread, which takes a turn on a core for each sentence."""
 
 import asyncio
+import os
 import queue
 import threading
 import time
@@ -27,6 +28,11 @@ from stretto.voice.voice import Speech
 log = Log(__name__)
 
 _THREAD = "stretto-speech"
+# This much is sent before the rest of the first sentence is encoded. A page of Opus holds a second.
+_HEAD_SECONDS = 1.2
+_SECONDS_BETWEEN_WARNINGS = 60
+# oneDNN keeps code for each length of sentence, 1,024 times over in each thread, which would come to gigabytes.
+_SMALL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "1"}
 
 
 class _AbandonedError(Exception):
@@ -116,9 +122,11 @@ class Utterance:
                 return
 
     def _timed(self, spoken: Iterator[Speech]) -> Iterator[Samples]:
-        for speech in spoken:
-            self.due = max(self.due, time.monotonic()) + speech.seconds
-            yield speech.samples
+        for index, speech in enumerate(spoken):
+            head = 0 if index else round(_HEAD_SECONDS * speech.sample_rate)
+            for samples in filter(len, (speech.samples[:head], speech.samples[head:])):
+                self.due = max(self.due, time.monotonic()) + len(samples) / speech.sample_rate
+                yield samples
 
     def _hear(self, event: Event) -> None:
         self.warned |= isinstance(event, Note) and event.warning
@@ -149,11 +157,14 @@ class Speaking:
         self._volume, self._turns = volume, Turns(usable_cores())
         self._pool = ThreadPoolExecutor(limits.UTTERANCES, _THREAD)
         self._open: set[Utterance] = set()
+        self._quiet_until: dict[str, float] = {}
         self.requests = 0
 
     def __enter__(self) -> Self:
         self._threads, self._show = torch.get_num_threads(), warnings.showwarning
         torch.set_num_threads(1)
+        self._variables = {name: value for name, value in _SMALL_CACHES.items() if name not in os.environ}
+        os.environ.update(self._variables)
         warnings.showwarning = _except_for_speech(self._show)
         return self
 
@@ -161,6 +172,8 @@ class Speaking:
         self._pool.shutdown()
         warnings.showwarning = self._show
         torch.set_num_threads(self._threads)
+        for name in self._variables:
+            os.environ.pop(name, None)
 
     async def finished(self) -> None:
         """Abandoned sentences run to their ends, and need the event loop until then."""
@@ -178,7 +191,8 @@ class Speaking:
         def ended(work: asyncio.Future[None]) -> None:
             self._open.discard(utterance)
             error = work.exception()
-            if utterance.warned and not error:
+            if utterance.warned and not error and time.monotonic() >= self._quiet_until.get(name, 0):
+                self._quiet_until[name] = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
                 log.warning("%s may have left out or misread part of a text. 'stretto speak' on it says why.", name)
             utterance.finish(_refusal(error, name) if error else None)
 
