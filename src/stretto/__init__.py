@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from stretto.jobs.importing import ImportReport, import_run
     from stretto.jobs.prepare import DatasetReport, prepare
     from stretto.jobs.pronounce import Pronunciation, pronounce
+    from stretto.jobs.serve import ServeResult, serve
     from stretto.jobs.split import SplitReport, split
     from stretto.jobs.train import TrainResult, train
     from stretto.voice.voice import Speech, Voice
@@ -35,6 +36,7 @@ __all__ = [
     "Pronunciation",
     "Reported",
     "Saved",
+    "ServeResult",
     "Speech",
     "SplitReport",
     "Stepped",
@@ -49,6 +51,7 @@ __all__ = [
     "import_run",
     "prepare",
     "pronounce",
+    "serve",
     "split",
     "train",
 ]
@@ -62,6 +65,7 @@ _MODULES = {
     "jobs.importing": ("ImportReport", "import_run"),
     "jobs.prepare": ("DatasetReport", "prepare"),
     "jobs.pronounce": ("Pronunciation", "pronounce"),
+    "jobs.serve": ("ServeResult", "serve"),
     "jobs.split": ("SplitReport", "split"),
     "jobs.train": ("TrainResult", "train"),
     "voice.voice": ("Speech", "Voice"),

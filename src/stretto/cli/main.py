@@ -17,6 +17,7 @@ from stretto.cli.importing import import_run
 from stretto.cli.options import TextCommand
 from stretto.cli.prepare import prepare
 from stretto.cli.pronounce import pronounce
+from stretto.cli.serve import serve
 from stretto.cli.speak import speak
 from stretto.cli.split import split
 from stretto.cli.train import train
@@ -45,6 +46,7 @@ app.command()(train)
 app.command()(doctor)
 app.command(cls=TextCommand)(speak)
 app.command(cls=TextCommand)(pronounce)
+app.command()(serve)
 app.command()(evaluate)
 app.command("import")(import_run)
 app.command()(export)
