@@ -88,6 +88,11 @@ def test_a_voice_may_have_any_rate(kind, rate):
     assert 0.999 < len(samples) / written < 1.2
 
 
+@pytest.mark.parametrize("kind", RESPONSE_FORMATS)
+def test_a_pause_of_no_length_is_still_an_answer(server, kind):
+    assert server.ask(asking('<break time="0s"/>', response_format=kind)).status == 200
+
+
 def test_events_carry_the_same_bytes(client):
     with client.audio.speech.with_streaming_response.create(**asking(SEVERAL), stream_format="sse") as response:
         assert response.headers["content-type"] == "text/event-stream"

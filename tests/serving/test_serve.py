@@ -24,6 +24,7 @@ from stretto.events import Log, Note
 from stretto.serving import discovery
 from stretto.serving.access import KEY_VARIABLE
 from stretto.serving.turns import Turns
+from tools.store_runs import STORED
 
 KEY = "a-key-of-enough-characters"
 ANY_PORTS = "--port", 0, "--wyoming-port", 0
@@ -126,6 +127,8 @@ def test_what_keeps_it_from_starting_is_an_input_error(cli, monkeypatch, tmp_pat
     assert "holds a vocoder" in refusal(RUNS / "mb-melgan")
     assert "Leave out --vocoder" in refusal(RUN, "--vocoder", RUNS / "mb-melgan")
     assert "volume" in refusal(RUN, "--volume", 100)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "the espeak-ng program" in refusal(STORED / "5bf8622" / "source-filter")
     monkeypatch.setitem(sys.modules, "wyoming", None)
     assert "needs wyoming. Install Stretto with its extra: pip install '.[serve]'" in refusal(RUN)
 

@@ -36,7 +36,7 @@ def serve(
         Path | None, typer.Option(metavar="FILE", help=f"Holds the key, in place of {KEY_VARIABLE}.")
     ] = None,
     vocoder: Vocoder = None,
-    volume: Annotated[float | None, typer.Option(metavar="DB", help="Louder, or quieter if negative.")] = None,
+    volume: Annotated[float, typer.Option(metavar="DB", help="Louder or softer than -20 LUFS.")] = 0,
     assignments: Assignments = None,
 ) -> None:
     """Serve voices to chat front ends and Home Assistant."""

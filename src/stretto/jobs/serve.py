@@ -35,7 +35,7 @@ def serve(
     wyoming_port: int | None = WYOMING_PORT,
     key: str | None = None,
     vocoder: StrPath | None = None,
-    volume: float | None = None,
+    volume: float = 0,
     settings: Mapping[str, Any] | None = None,
     progress: bool = False,
     on_event: Listener | None = None,
@@ -64,7 +64,7 @@ def serve(
 
         paths, speaking = [voices] if isinstance(voices, str | os.PathLike) else voices, Speaking(volume)
         with job(progress, on_event, stop), DeferredInterrupts(), speaking:
-            catalogue = Catalogue(load_voices(paths, vocoder, settings, volume))
+            catalogue = Catalogue(load_voices(paths, vocoder, settings))
             # In a thread of its own, since the caller's may have an event loop already, as a notebook's has.
             with ThreadPoolExecutor(1, initializer=in_this_job()) as thread:
                 serving = thread.submit(asyncio.run, run(catalogue, speaking, address, key, http, wyoming, ready))

@@ -9,9 +9,10 @@ from unicodedata import normalize
 
 from stretto.display import excerpt
 from stretto.errors import InputError
-from stretto.events import counting, quietly
+from stretto.events import counting
 from stretto.files import StrPath
 from stretto.serving.limits import RefusedError
+from stretto.text.espeak import espeak_version
 from stretto.text.languages import base_code
 from stretto.text.piper_locale import locale_of
 from stretto.voice.loading import Stored, is_voice_file, open_voice
@@ -47,17 +48,18 @@ def _name_of(path: StrPath) -> str:
     return _composed(os.fsencode(whole.stem if is_voice_file(whole) else whole.name).decode(errors="replace"))
 
 
-def _warmed_up(name: str, stored: Stored, vocoder: StrPath | None, volume: float | None) -> Served:
-    """So that the first client waits for no tables, and a voice that cannot speak says so at the start."""
-    voice, letters = Voice(stored, vocoder), "".join(filter(str.isalpha, stored.text.symbols))[:5]
-    with quietly():  # any voice on phonemes can say the second text, and any on characters the third
-        list(voice.stream(f"It is **1.5 km** at 10:30.\n\n12.\n\n{letters}.", **({"volume": volume} if volume else {})))
-    return Served(name, voice, locale_of(stored.text), getattr(stored.settings, "speed", None))
+def _warmed_up(name: str, stored: Stored, vocoder: StrPath | None) -> Served:
+    voice = Voice(stored, vocoder)
+    voice.warm_up()
+    if stored.text.phonemes:
+        espeak_version()  # so that its absence is told now, and not to each client
+    # A voice that stores no language reads numbers in English, unless that was turned off.
+    english = not voice.language and stored.text.expand_english
+    language = "en_US" if english else locale_of(stored.text, name)
+    return Served(name, voice, language, getattr(stored.settings, "speed", None))
 
 
-def load_voices(
-    paths: Sequence[StrPath], vocoder: StrPath | None, settings: Mapping[str, Any] | None, volume: float | None
-) -> list[Served]:
+def load_voices(paths: Sequence[StrPath], vocoder: StrPath | None, settings: Mapping[str, Any] | None) -> list[Served]:
     if not paths:
         raise InputError("There is no voice to serve. Give a run's folder or a voice file.")
     named: dict[str, StrPath] = {}
@@ -69,7 +71,7 @@ def load_voices(
     # If no voice makes mels, each is given the vocoder, and says why it has no use for one.
     vocoded = [name for name, each in stored.items() if each.model.gives == "mels"] or list(stored)
     loading = counting("Loading voices", stored.items(), len(stored))
-    return [_warmed_up(name, each, vocoder if name in vocoded else None, volume) for name, each in loading]
+    return [_warmed_up(name, each, vocoder if name in vocoded else None) for name, each in loading]
 
 
 class Catalogue:

@@ -147,6 +147,8 @@ class _SpeechResponse(Response):
                     for start in range(0, len(chunk), _BYTES_PER_SEND):
                         await self._send_audio(send, chunk[start : start + _BYTES_PER_SEND])
             async with utterance.in_time():
+                if not self._started:  # the text was a pause of no length
+                    await self._send_audio(send, b"")
                 await send({"type": "http.response.body", "body": _event(_DONE) if self._sse else b""})
 
     async def _send_audio(self, send: Send, audio: bytes) -> None:

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from typing import Any, Self
 
+import numpy as np
 import torch
 
 from stretto.audio.waveform import Samples
@@ -23,6 +24,7 @@ from stretto.serving.catalogue import Choice
 from stretto.serving.encoding import Encoder
 from stretto.serving.limits import RefusedError
 from stretto.serving.turns import Turns
+from stretto.voice.levelling import check_volume
 from stretto.voice.voice import Speech
 
 log = Log(__name__)
@@ -124,7 +126,7 @@ class Utterance:
     def _timed(self, spoken: Iterator[Speech]) -> Iterator[Samples]:
         for index, speech in enumerate(spoken):
             head = 0 if index else round(_HEAD_SECONDS * speech.sample_rate)
-            for samples in filter(len, (speech.samples[:head], speech.samples[head:])):
+            for samples in np.split(speech.samples, [head] if 0 < head < len(speech.samples) else []):
                 self.due = max(self.due, time.monotonic()) + len(samples) / speech.sample_rate
                 yield samples
 
@@ -153,7 +155,8 @@ def _except_for_speech(show: Callable[..., None]) -> Callable[..., None]:
 class Speaking:
     """While it is entered, PyTorch computes with one thread: sentences side by side use the cores better."""
 
-    def __init__(self, volume: float | None) -> None:
+    def __init__(self, volume: float) -> None:
+        check_volume(volume)
         self._volume, self._turns = volume, Turns(usable_cores())
         self._pool = ThreadPoolExecutor(limits.UTTERANCES, _THREAD)
         self._open: set[Utterance] = set()
@@ -196,7 +199,7 @@ class Speaking:
                 log.warning("%s may have left out or misread part of a text. 'stretto speak' on it says why.", name)
             utterance.finish(_refusal(error, name) if error else None)
 
-        controls = {"speed": speed} | ({} if self._volume is None else {"volume": self._volume})
+        controls = {"speed": speed, "volume": self._volume}
         loop = asyncio.get_running_loop()
         loop.run_in_executor(self._pool, utterance.make, choice, text, encode, controls).add_done_callback(ended)
         self._open.add(utterance)
