@@ -2,11 +2,12 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch.nn.utils import parametrize
 
@@ -14,13 +15,27 @@ from stretto.errors import InputError
 from stretto.events import progress
 from stretto.ops.common.tuned import set_tuned
 from stretto.text.symbols import SymbolTable
+from stretto.voice.levelling import MAX_PEAK
 from stretto.voice.loading import Stored
 from stretto.voice.vocoding import log_mel_range
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-_FORMAT_VERSION, _OPSET = 1, 18
+_FORMAT_VERSION = 1
+_OPSET, _IR_VERSION = 18, 8  # the newest that onnxruntime 1.14 reads, which the C++ Piper has
+# The guard turns a whole sentence down, in the rare case that its gain would make it clip.
+_LEVELLING = """
+levelling () => () {{
+    level_gain = {gain}
+    level_scaled = Mul(level_input, level_gain)
+    level_sizes = Abs(level_scaled)
+    level_peak = ReduceMax(level_sizes)
+    level_share = Div(level_peak, level_most)
+    level_excess = Max(level_share, level_one)
+    samples = Div(level_scaled, level_excess)
+}}
+"""
 # The name of each kind of tensor, and of its second dimension, which may have any size.
 _NAMES = {"text": ("tokens", "length"), "mels": ("log_mel", "frames"), "samples": ("samples", "time")}
 
@@ -66,8 +81,9 @@ def trace(trained: Stored, done: float) -> "ModelProto":
         )
     assert program is not None
     proto = program.model_proto
-    for node in proto.graph.node:
-        node.ClearField("metadata_props")  # stack traces, with this machine's paths
+    proto.ir_version = _IR_VERSION
+    for part in (proto.graph, *proto.graph.node, *proto.graph.input, *proto.graph.output, *proto.graph.initializer):
+        part.ClearField("metadata_props")  # stack traces, with this machine's paths
     proto.graph.ClearField("value_info")
     for value, axis in [(proto.graph.input[0], source_axis), (proto.graph.output[0], output_axis)]:
         value.type.tensor_type.shape.dim[1].dim_param = axis
@@ -82,6 +98,20 @@ def join(acoustic: "ModelProto", vocoder: "ModelProto") -> "ModelProto":
     for model in (acoustic, vocoder):
         model.ClearField("metadata_props")
     return compose.merge_models(acoustic, vocoder, [("log_mel", vocoder.graph.input[0].name)])
+
+
+def level(proto: "ModelProto", gains_db: Sequence[float]) -> None:
+    """Make a graph that gives samples apply each speaker's gain, and never clip."""
+    from onnx import numpy_helper, parser
+
+    for node in proto.graph.node:
+        for names in (node.input, node.output):
+            names[:] = ["level_input" if name == "samples" else name for name in names]
+    gain = "Gather(level_gains, speaker)" if len(gains_db) > 1 else "Identity(level_gains)"
+    proto.graph.node.extend(parser.parse_graph(_LEVELLING.format(gain=gain)).node)
+    constants = {"level_gains": 10 ** (np.array(gains_db) / 20), "level_most": MAX_PEAK, "level_one": 1}
+    for name, value in constants.items():
+        proto.graph.initializer.append(numpy_helper.from_array(np.array(value, np.float32), name))
 
 
 def describe(proto: "ModelProto", first: Stored, *others: Stored) -> dict[str, Any]:
@@ -99,7 +129,7 @@ def describe(proto: "ModelProto", first: Stored, *others: Stored) -> dict[str, A
     return description | {
         "symbols": {symbol: index for symbol, index in ids.items() if len(symbol) == 1},
         "special_tokens": {name: index for name, index in ids.items() if len(name) > 1},
-        "text": first.text.model_dump(mode="json", exclude={"symbols", "special_tokens"}),
+        "text": first.text.model_dump(mode="json", exclude={"symbols", "special_tokens", "lexicon"}),
         "defaults": {name: getattr(first.settings, name) for name in first.model.controls},
         "speakers": {name: index for index, name in enumerate(first.speakers)},
         "default_speaker": first.settings.default_speaker(),

@@ -10,6 +10,7 @@ from stretto.errors import InputError
 from stretto.events import Listener
 from stretto.files import StrPath
 from stretto.formats.exporting import ExportResult, write_graph, write_one_file
+from stretto.formats.piper import PiperVoice
 from stretto.jobs.running import job
 from stretto.voice.loading import is_voice_file, open_voice
 from stretto.voice.vocoding import load_vocoder
@@ -26,6 +27,7 @@ def export(
     settings: Mapping[str, Any] | None = None,
     format: str | None = None,
     speaker: str | None = None,
+    accept_unsupported: bool = False,
     progress: bool = True,
     on_event: Listener | None = None,
     stop: threading.Event | None = None,
@@ -33,7 +35,8 @@ def export(
     """Write a run, and any `vocoder`, to `out`, with `speaker` as its default. The rest is as in `Voice.load`.
 
     A name that ends in .safetensors gets one voice file. One that ends in .onnx gets a graph with a JSON file beside
-    it, which needs the `export` extra; with `format="piper"` that is a Piper voice.
+    it, which needs the `export` extra; with `format="piper"` that is a Piper voice. One that Piper would misread
+    raises InputError unless `accept_unsupported` is true.
     """
     path = Path(out)
     if format not in (None, "piper"):
@@ -46,5 +49,7 @@ def export(
         if (chosen := voice.speaker_id(speaker)) is not None:
             voice = replace(voice, settings=voice.settings.model_copy(update={"speaker": voice.speakers[int(chosen)]}))
         models = voice, load_vocoder(None if vocoder is None else Path(vocoder), voice)
-        return write_one_file(path, *models) if is_voice_file(path) else write_graph(path, *models, format == "piper")
+        if is_voice_file(path):
+            return write_one_file(path, *models)
+        return write_graph(path, *models, PiperVoice(*models, path.name, accept_unsupported) if format else None)
     return ExportResult(path, None, [], "", stopped=True)

@@ -22,6 +22,7 @@ from stretto.runs.folder import RunFolder
 from stretto.setup.configure import RunConfig, Source, resolve
 from stretto.text.lexicon import with_lexicon_read
 from stretto.text.symbols import SymbolTable
+from stretto.voice.loading import refuse_foreign_voice
 
 log = Log(__name__)
 
@@ -63,6 +64,8 @@ def import_run(
     model, and that Stretto lacks, raises InputError unless `accept_unsupported` is true.
     """
     path, run = Path(config), RunFolder(Path(out))
+    for given_file in filter(None, (config, checkpoint)):
+        refuse_foreign_voice(Path(given_file))
     text = read_config_text(path)
     if (syntax := syntax_of(path)) == "toml":
         raise InputError(

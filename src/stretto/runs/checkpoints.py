@@ -5,9 +5,9 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel
 from safetensors import SafetensorError, safe_open
@@ -24,6 +24,7 @@ log = Log(__name__)
 
 # The data fingerprint of a checkpoint that was trained elsewhere, and so has weights but no optimiser state.
 IMPORTED = "imported"
+_WEIGHTS = "weights/"
 _NAME = re.compile(r"step-(\d+)\.safetensors")
 
 
@@ -45,12 +46,22 @@ class Checkpoint:
     path: Path
     state: RunState
     section: str = ""  # begins its tensors' names, in a file that holds two models
+    weights: Mapping[str, Tensor] | None = field(default=None, compare=False, repr=False)  # if they are in memory
 
     def tensors(self, prefix: str) -> dict[str, Tensor]:
-        prefix = self.section + prefix
-        with safe_open(self.path, "pt") as file:
-            names = file.keys()
-            return {name.removeprefix(prefix): file.get_tensor(name) for name in names if name.startswith(prefix)}
+        held, prefix = self.weights if prefix.startswith(_WEIGHTS) else None, self.section + prefix
+        if held is not None:
+            return {name.removeprefix(prefix): tensor for name, tensor in held.items() if name.startswith(prefix)}
+        try:
+            with safe_open(self.path, "pt") as file:
+                names = file.keys()
+                return {name.removeprefix(prefix): file.get_tensor(name) for name in names if name.startswith(prefix)}
+        except (SafetensorError, OSError, RuntimeError):
+            raise InputError(f"{self.path}: was deleted or changed while it was read. Run the command again.") from None
+
+    def with_weights_read(self) -> Self:
+        """It then outlives its file, which a run that is still training will delete."""
+        return replace(self, weights={_WEIGHTS + name: each.clone() for name, each in self.tensors(_WEIGHTS).items()})
 
     def load_weights(self, part: str, module: nn.Module) -> None:
         try:
@@ -60,7 +71,7 @@ class Checkpoint:
 
 
 def weights_prefix(part: str) -> str:
-    return f"weights/{part}/"
+    return f"{_WEIGHTS}{part}/"
 
 
 def _checksum(state: str, tensors: Iterable[tuple[str, Tensor]], version: int = FORMAT_VERSION) -> str:
@@ -89,7 +100,7 @@ def _read(path: Path) -> Checkpoint | None:
             if not (needs_no_checksum(header) or is_of(version)):
                 return None
         return Checkpoint(path, RunState.model_validate(json.loads(header["state"])))
-    except (SafetensorError, OSError, KeyError, ValueError):
+    except (SafetensorError, OSError, KeyError, ValueError, RuntimeError):  # the last if it goes as it is opened
         return None
 
 
@@ -163,7 +174,8 @@ class Checkpoints:
         best = self.best()
         for old in [checkpoint for checkpoint in self.intact() if checkpoint.state.step <= state.step][:-keep]:
             if old != best:
-                with writing(old.path):
+                # Windows deletes no file that another command is reading. The next save tries again.
+                with writing(old.path), suppress(PermissionError):
                     old.path.unlink(missing_ok=True)
-                del self._seen[old.path]
+                    del self._seen[old.path]
         return path

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.torch import save
 from torch import Tensor
 
 from stretto.errors import InputError
@@ -22,8 +22,6 @@ _FORMAT = "stretto-voice"
 class Contents(BaseModel):
     model: RunState
     vocoder: RunState | None = None
-    held_out: list[str] = []  # sentences that it was not trained on
-    held_out_speakers: list[str] = []  # whose each is, if the voice has names
 
 
 def write_voice_file(path: Path, contents: Contents, tensors: Mapping[str, Tensor]) -> None:
@@ -33,8 +31,8 @@ def write_voice_file(path: Path, contents: Contents, tensors: Mapping[str, Tenso
         partial.write_bytes(save(tensors, header | {"sha256": checksum(text, sorted(tensors.items()))}))
 
 
-def read_voice_file(path: Path) -> Contents:
-    """This checks all of the file, so its tensors can then be trusted."""
+def read_voice_file(path: Path) -> tuple[Contents, dict[str, Tensor]]:
+    """All of the file, checked and in memory, so that it may be replaced while the voice is in use."""
     remedy = "Give a run's folder, or a file that 'stretto export -o VOICE.safetensors' wrote."
     damaged = "Copy or download it again, or export it anew."
     try:
@@ -50,14 +48,14 @@ def read_voice_file(path: Path) -> Contents:
                     f"{path}: has format {version!r}, and this Stretto reads {FORMAT_VERSION}. Upgrade Stretto."
                     " If that does not help, the file is damaged."
                 )
-        tensors = load_file(path)
-    except SafetensorError as error:
+            tensors = {name: file.get_tensor(name).clone() for name in sorted(file.keys())}
+    except (SafetensorError, RuntimeError) as error:
         raise InputError(f"{path}: is cut short, damaged or not a safetensors file ({error}). {damaged}") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror or error}). Check the path.") from None
     if header.get("sha256") != checksum(header.get("contents", ""), sorted(tensors.items())):
         raise InputError(f"{path}: is damaged, as its checksum does not match. {damaged}")
     try:
-        return Contents.model_validate_json(header["contents"])
+        return Contents.model_validate_json(header["contents"]), tensors
     except (KeyError, ValidationError):
         raise InputError(f"{path}: does not describe a voice. {remedy}") from None
