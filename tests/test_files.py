@@ -1,7 +1,11 @@
+import os
+import signal
+
 import pytest
 
+from faults import forked
 from stretto import InputError
-from stretto.files import read_text
+from stretto.files import read_text, replacing, write_text
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 # Each could mislead a detector: by its few letters, its first bytes or its last.
@@ -46,3 +50,19 @@ def test_another_code_page_is_refused_by_name(tmp_path, encoding, text):
     (tmp_path / "a.txt").write_bytes(f"c1|{text}\n".encode(encoding))
     with pytest.raises(InputError, match=rf"a\.txt: is not UTF-8.*{encoding}\. Save it as UTF-8"):
         read_text(tmp_path / "a.txt")
+
+
+def test_the_next_write_removes_what_a_kill_left_but_not_what_a_living_writer_has(tmp_path):
+    def killed(name):
+        with replacing(tmp_path / name) as partial:
+            partial.write_text("half")
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    forked(lambda: killed("a.txt")).join()
+    left = set(tmp_path.iterdir())
+    assert "half" in {path.read_text() for path in left}
+    with replacing(tmp_path / "a.txt") as partial:
+        partial.write_text("slow")
+        write_text(tmp_path / "a.txt", "quick")
+        assert ((tmp_path / "a.txt").read_text(), left & set(tmp_path.iterdir())) == ("quick", set())
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a.txt": "slow"}

@@ -2,17 +2,20 @@
 
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import chardet
+from filelock import FileLock
 from rich import filesize
 
 from stretto.errors import InputError
 
 StrPath = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
+_CLAIM_SUFFIX = ".lock" + PARTIAL_SUFFIX
 
 _READ = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # These are told apart from Windows-1252, but not reliably from each other, so they are refused.
@@ -23,6 +26,10 @@ _MAX_TEXT_BYTES = 200_000_000
 
 
 class TooLargeError(InputError):
+    pass
+
+
+class CodePageError(InputError):
     pass
 
 
@@ -41,7 +48,7 @@ def read_text(path: Path, max_bytes: int = _MAX_TEXT_BYTES) -> str:
     found = chardet.detect_all(data, max_bytes=len(data) + 1, include_encodings=_READ + _CODE_PAGES, compat_names=False)
     likely = [each["encoding"] for each in found if each["confidence"] >= _TIE * found[0]["confidence"]]
     if (encoding := "cp1252" if "cp1252" in likely else likely[0]) in _CODE_PAGES:
-        raise InputError(f"{path}: is not UTF-8, and seems to be in the code page {encoding}. Save it as UTF-8.")
+        raise CodePageError(f"{path}: is not UTF-8, and seems to be in the code page {encoding}. Save it as UTF-8.")
     try:
         text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
@@ -73,21 +80,44 @@ def _sync(path: Path, flags: int) -> None:
         os.close(descriptor)
 
 
+def _discard(claim: Path) -> None:
+    for path in (claim.with_name(claim.name.removesuffix(_CLAIM_SUFFIX) + PARTIAL_SUFFIX), claim):
+        with suppress(OSError):
+            path.unlink()
+
+
+@contextmanager
+def _partial(folder: Path, name: str) -> Iterator[Path]:
+    """A writer holds a lock beside its temporary file. One for the same name whose lock is free was killed."""
+    prefix = f".{zlib.crc32(os.fsencode(name)):08x}"
+    with suppress(PermissionError):  # a folder may take files without showing them
+        for other in os.listdir(folder):  # noqa: PTH208 - a Path for each file of a large folder is slow
+            if other.startswith(prefix) and other.endswith(_CLAIM_SUFFIX):
+                with suppress(OSError, NotImplementedError):
+                    FileLock(folder / other).acquire(timeout=0).lock.release()
+                    _discard(folder / other)
+    stem = prefix + uuid.uuid4().hex[8:]
+    lock = FileLock(claim := folder / f"{stem}{_CLAIM_SUFFIX}")
+    try:
+        with suppress(TimeoutError, NotImplementedError):  # some network disks have no locks
+            lock.acquire(timeout=0.1)
+        yield folder / f"{stem}{PARTIAL_SUFFIX}"
+    finally:
+        lock.release()
+        _discard(claim)
+
+
 @contextmanager
 def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Yield a temporary path, in `scratch` or beside `path`, that becomes `path` once it is safely on disk."""
-    partial = (scratch or path.parent) / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
-    try:
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with _partial(scratch or path.parent, path.name) as partial:
             yield partial
             _sync(partial, os.O_RDWR)
             partial.replace(path)
-            if os.name == "posix":
-                _sync(path.parent, os.O_RDONLY)
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+        if os.name == "posix":
+            _sync(path.parent, os.O_RDONLY)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -97,6 +127,6 @@ def write_text(path: Path, text: str) -> None:
 
 def remove_partials(folder: Path) -> None:
     """Delete what killed writers left. The caller must be the folder's only writer."""
-    for leftover in folder.glob(f".{'?' * 32}{PARTIAL_SUFFIX}"):
+    for leftover in folder.glob(f".{'?' * 32}*{PARTIAL_SUFFIX}"):
         with writing(leftover):
             leftover.unlink()

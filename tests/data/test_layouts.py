@@ -224,3 +224,9 @@ def test_a_folder_without_transcripts_says_what_to_add(read):
         read(clips("c{n}.wav") | {"lines.xlsx": b"PK\x03\x04"})
     with pytest.raises(InputError, match=r"lines\.csv: is not UTF-8"):
         read({"lines.csv": "c0|Привет всем".encode("cp1251")})
+
+
+def test_texts_for_each_clip_in_another_code_page_are_refused_together(read):
+    texts = ["Żółta łódź płynie.", "Proszę zamknąć drzwi.", "Wczoraj padał śnieg.", "Tak.", "Mój dom."]
+    with pytest.raises(InputError, match=r"c0\.txt: is not UTF-8.*cp1250.*other transcripts"):
+        read(clips("c{n}.wav") | {f"c{n}.txt": text.encode("cp1250") for n, text in enumerate(texts)})

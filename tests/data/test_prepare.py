@@ -75,15 +75,14 @@ def test_doubtful_clips_are_kept_and_named(corpus):
     soundfile.write(wavs / "c0.wav", np.clip(tone(0.6) * 6, -1, 1), 22050)
     soundfile.write(wavs / "c1.wav", tone(0.65) / 100, 22050)
     soundfile.write(wavs / "c2.wav", tone(5), 22050)
-    retype(corpus, "café", "cafÃ©")
     shutil.copy(wavs / "c4.wav", wavs / "c5.wav")
     soundfile.write(wavs / "c6.wav", tone(0.9) / np.abs(tone(0.9)).max(), 22050)  # normalised, but not clipped
     soundfile.write(wavs / "c7.wav", tone(90, rate=8000), 8000)
     retype(corpus, TEXTS[7], TEXTS[7] * 90)
-    report = stretto.prepare(corpus)
+    report = stretto.prepare(corpus, model="glow-tts")
     assert (len(report.utterances), report.skipped) == (8, [])
-    causes = {"c0": "clipped", "c1": "very quiet", "c2": "may not match", "c3": "wrong encoding"}
-    causes |= {"c5": "copy of c4's, under another transcript", "c7": "90 s cost much"}
+    causes = {"c0": "clipped", "c1": "very quiet", "c2": "does not fit its length"}
+    causes |= {"c4": "also c5's, under another", "c5": "also c4's, under another", "c7": "long: 90 s"}
     assert reasons(report.doubtful).keys() == causes.keys()
     assert all(causes[clip.id] in clip.reason for clip in report.doubtful)
 

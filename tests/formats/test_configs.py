@@ -274,3 +274,19 @@ def test_an_import_overwrites_nothing(run, tmp_path):
     with pytest.raises(InputError, match="already holds a run"):
         stretto.import_run(path, run)
     assert contents(run) == before
+
+
+@pytest.mark.parametrize(
+    "keys", [{"meta_file_val": "val.csv"}, {"datasets": [{"path": "/elsewhere", "meta_file_val": "val.csv"}]}]
+)
+def test_the_clips_of_meta_file_val_are_the_held_out_ones(corpus, tmp_path, keys):
+    (corpus / "val.csv").write_text("c0|A red hen.\nc5|It is not so late.\n")
+    path = saved_in(tmp_path, json.loads(COQUI) | keys)
+    assert stretto.import_run(path, tmp_path / "out").keys[next(iter(keys))].status == "mapped"
+    config = resolve(user_sources({"config": path}))
+    assert {example.id for example in config.check_dataset(corpus).split(config.data)[1]} == {"c0", "c5"}
+
+
+@pytest.mark.parametrize(("audio", "level"), [({}, -20), ({"do_sound_norm": True}, 0), ({"do_rms_norm": True}, 0)])
+def test_clips_are_levelled_unless_the_config_has_its_own_way(read, audio, level):
+    assert read({"model": "glow_tts", "audio": audio}).audio.loudness == level

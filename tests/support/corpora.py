@@ -2,15 +2,12 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 from safetensors.torch import load_file
 
-SHARED = Path("/work/shared")
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the LJSpeech and ARCTIC samples in ../shared")
 needs_espeak = pytest.mark.skipif(not shutil.which("espeak-ng"), reason="needs espeak-ng")
 
 TEXTS = [

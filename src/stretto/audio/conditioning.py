@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from stretto.audio.loudness import loudness
 from stretto.audio.settings import AudioSettings
 
 Samples = NDArray[np.float32]
@@ -12,6 +13,7 @@ _MARGIN_BLOCKS = 2
 _TIGHT_EDGE_SECONDS = 0.01
 # Of the peak. A smaller offset stays under any usual trimming threshold.
 _HARMLESS_OFFSET = 1e-3
+_HIGHEST_PEAK = 0.99
 
 
 def without_offset(samples: Samples) -> Samples:
@@ -40,6 +42,12 @@ def _trim_tightly(samples: Samples, settings: AudioSettings) -> Samples:
     return samples[loud[0] * hop : (loud[-1] + 1) * hop]
 
 
+def _levelled(samples: Samples, settings: AudioSettings) -> Samples:
+    """It is measured at its highest, where the meter's fixed gate takes nothing from a quiet recording."""
+    highest: Samples = samples * np.float32(_HIGHEST_PEAK / np.abs(samples).max())
+    return highest * np.float32(10 ** (min(settings.loudness - loudness(highest, settings.sample_rate), 0) / 20))
+
+
 def condition(samples: Samples, settings: AudioSettings) -> Samples:
     """`samples` are at the settings' rate, and not silent."""
     if settings.trim_db and settings.trim_margin:
@@ -50,4 +58,6 @@ def condition(samples: Samples, settings: AudioSettings) -> Samples:
         return samples
     if settings.rms_db:
         return samples * np.float32(10 ** (settings.rms_db / 20) / np.sqrt(np.square(samples, dtype=np.float64).mean()))
-    return samples * (settings.peak / np.abs(samples).max()) if settings.peak else samples
+    if settings.peak:
+        return samples * (settings.peak / np.abs(samples).max())
+    return _levelled(samples, settings) if settings.loudness else samples

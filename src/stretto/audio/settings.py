@@ -6,10 +6,12 @@ from pydantic import Field, model_validator
 from stretto.settings import Settings
 
 # These decide which samples a clip has, not what its features mean.
-CONDITIONING = frozenset({"trim_db", "trim_margin", "peak", "rms_db"})
+CONDITIONING = frozenset({"trim_db", "trim_margin", "peak", "rms_db", "loudness"})
 
 
 class AudioSettings(Settings):
+    adjustable = frozenset({"loudness"})
+
     sample_rate: int = Field(22050, ge=4000, le=192000, description="Hz. Recordings are resampled to it.")
     fft_size: int = Field(1024, ge=16, le=16384, description="Samples in each Fourier transform.")
     window_length: int = Field(1024, ge=16, description="Samples in the Hann window.")
@@ -22,6 +24,9 @@ class AudioSettings(Settings):
     trim_margin: bool = Field(True, description="Leave 40 ms beside the sound. Off, clips are cut as Coqui cuts them.")
     peak: float = Field(0.0, ge=0, le=1, description="Scale each clip to this peak; 0 is off.")
     rms_db: float = Field(0.0, ge=-99, le=0, description="Or to this RMS level, in dB of full scale; 0 is off.")
+    loudness: float = Field(
+        -20.0, ge=-70, le=0, description="Without those, level each clip to these LUFS, short of clipping; 0 is off."
+    )
     floor: float = Field(
         1e-5, ge=1e-30, le=1e4, description="Magnitudes are raised to this before their logarithm is taken."
     )

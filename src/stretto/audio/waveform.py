@@ -39,6 +39,7 @@ _STRAY_BYTES = 1024
 @dataclass(frozen=True)
 class Recording:
     samples: Samples
+    source_samples: Samples  # as recorded, but in mono
     source_rate: int
     source_channels: int
     source_peak: float
@@ -95,7 +96,8 @@ def _mixed_down(source: Iterable[Samples], rate: int, channels: int) -> Recordin
             raise too_long("the audio")
         peak = max(peak, block_peak)
         blocks.append(block.mean(1) if block.shape[1] > 1 else block[:, 0])
-    return Recording(np.concatenate(blocks), rate, channels, peak, clipped / max(length * channels, 1))
+    samples = np.concatenate(blocks)
+    return Recording(samples, samples, rate, channels, peak, clipped / max(length * channels, 1))
 
 
 def _decode_sound(sound: soundfile.SoundFile, data: bytes) -> Recording:
@@ -160,10 +162,10 @@ def load_recording(data: bytes, settings: AudioSettings) -> Recording:
         raise UnusableAudioError("its channels cancel each other out; keep one of them")
     if np.ptp(samples) < 2 * _SILENT_PEAK:
         raise UnusableAudioError("the audio is silent")
-    samples = without_offset(samples)
+    centred = samples = without_offset(samples)
     if rate != settings.sample_rate:
         samples = soxr.resample(samples, rate, settings.sample_rate)
     samples = condition(samples, settings)
     if len(samples) <= settings.fft_size:
         raise UnusableAudioError(f"too short: {len(samples)} samples remain after trimming")
-    return replace(source, samples=samples)
+    return replace(source, samples=samples, source_samples=centred)

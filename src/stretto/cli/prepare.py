@@ -53,6 +53,9 @@ def _lines(report: "stretto.DatasetReport") -> Iterator[str]:
     if report.notes:
         yield ""
     yield from (wrapped("", note, 2) for note in report.notes)
+    if report.advice:
+        yield "\nAdvice:"
+    yield from (wrapped("  - ", sentence, 4) for sentence in report.advice)
     yield ""
     for name, value in _figures(report).items():
         yield f"{name:9}{printable(value)}" if name in ("Dataset", "Cache") else wrapped(f"{name:9}", value, 9)

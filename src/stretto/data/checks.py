@@ -1,13 +1,13 @@
 """Which clips to skip, which to doubt, and what was done to the rest."""
 
 import math
-import re
-import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from stretto.data.clips import Corpus, Example, Finding, Kind
+from stretto.audio.quality import Quality
+from stretto.data.clips import Corpus, Example, Finding
+from stretto.data.flaws import QUIET_DB
 from stretto.data.settings import DataSettings
 from stretto.display import counted, listing, printable
 from stretto.errors import InputError
@@ -16,16 +16,11 @@ from stretto.errors import InputError
 _MAX_CHARACTERS_PER_SECOND = 50.0
 _MIN_CHARACTERS_PER_SECOND = 1.0
 _PAUSES_SECONDS = 2.0
-# A clip's pace is odd if it is this many times the dataset's, or as far under, and that makes a second's difference.
-_ODD_PACE = 2.0
-_CLIPS_FOR_A_PACE = 5
 _LONG_SECONDS = 30.0
 _UNSPLIT_SECONDS = 60.0
 _NAMES_IN_A_REFUSAL = 30
 _CLIPPED_SHARE = 0.001
-_QUIET_PEAK = 0.01
-# The replacement character, and what UTF-8 looks like after it was read as Windows-1252.
-_GARBLED = re.compile("\ufffd|Ã[\x80-\xbf]|â€|Ð[\xb0-\xbf]")
+_NOT_LOST = ("filter", "copy", "clipped", "narrow", "noise", "cut")
 
 Facts = Mapping[str, Any]
 
@@ -61,12 +56,21 @@ def unusable(example: Example, settings: DataSettings, frames_needed: int | None
 
 
 def require_enough(corpus: Corpus, kept: int) -> None:
-    """Clips that the user's own filters skip, or that only repeat another, are not lost."""
-    total, lost = kept + len(corpus.skipped), sum(finding.kind not in ("filter", "copy") for finding in corpus.skipped)
+    """Clips that the user's own filters skip, that repeat another, or that give way to better ones, are not lost."""
+    total, lost = kept + len(corpus.skipped), sum(finding.kind not in _NOT_LOST for finding in corpus.skipped)
     if not kept or 2 * lost > total:
         remedy = "Mend these or remove their lines" if lost else "Loosen the filters"
         names = listing(list(map(str, corpus.skipped)), _NAMES_IN_A_REFUSAL)
         raise InputError(f"{corpus.metadata}: only {kept:,} of {total:,} clips are usable. {remedy}:{names}")
+
+
+def require_both_parts(corpus: Corpus, examples: Sequence[Example]) -> None:
+    held_out = sum(example.held_out for example in examples)
+    if held_out == len(examples) or (not held_out and any(clip.held_out for clip in corpus.clips)):
+        raise InputError(
+            f"{corpus.metadata}: data.validation_list names {'all' if held_out else 'none'} of its usable clips. Give a"
+            " list of a few of them, or leave it unset."
+        )
 
 
 def unsplit(examples: Sequence[Example], settings: DataSettings, has_text: bool) -> str:
@@ -80,32 +84,16 @@ def unsplit(examples: Sequence[Example], settings: DataSettings, has_text: bool)
     )
 
 
-def _doubts(example: Example, facts: Facts, pace: float) -> Iterator[tuple[Kind, str]]:
-    if facts["clipped"] >= _CLIPPED_SHARE:
-        yield "clipped", f"clipped: {facts['clipped']:.1%} of its samples are at full scale"
-    if facts["peak"] < _QUIET_PEAK:
-        yield "quiet", f"very quiet: its peak is {20 * math.log10(facts['peak']):.0f} dB"
-    if example.seconds > _LONG_SECONDS:
-        yield "long", f"{example.seconds:.0f} s cost much memory; cut it with 'stretto split', or set data.max_seconds"
-    if pace:
-        expected = len(example.spelling) / pace
-        if not 1 / _ODD_PACE < expected / example.seconds < _ODD_PACE and abs(expected - example.seconds) > 1:
-            yield "words", f"its text may not match: {expected:.1f} s of words in {example.seconds:.1f} s"
-    if example.spelling and not example.text.isascii() and (garbled := _GARBLED.search(example.text)):
-        yield "transcript", f"its transcript has '{garbled[0]}', the trace of a wrong encoding"
-
-
-def doubts(examples: Sequence[Example], facts: Sequence[Facts]) -> list[Finding]:
+def doubts(examples: Sequence[Example], quality: Quality) -> Iterator[Finding]:
     """About clips that are kept. A clip may have several."""
-    paces = [len(example.spelling) / example.seconds for example in examples]
-    pace = statistics.median(paces) if len(paces) >= _CLIPS_FOR_A_PACE else 0.0
-    found, first_with = [], dict[str, Example]()
-    for example, fact in zip(examples, facts, strict=True):
-        found += [Finding(example.id, reason, kind) for kind, reason in _doubts(example, fact, pace)]
-        if (twin := first_with.setdefault(example.key, example)) is not example:
-            under = ", under another transcript" if twin.spelling != example.spelling else ""
-            found.append(Finding(example.id, f"its audio is a copy of {twin.id}'s{under}", "copy"))
-    return found
+    for example, (clipped, peak) in zip(examples, quality[["clipped", "peak"]].tolist(), strict=True):
+        if clipped >= _CLIPPED_SHARE:
+            yield Finding(example.id, f"clipped: {clipped:.1%} of its samples are on flat tops", "clipped")
+        if peak < QUIET_DB:
+            yield Finding(example.id, f"very quiet: its peak is {peak:.0f} dB", "quiet")
+        if example.seconds > _LONG_SECONDS:
+            remedy = "cut it with 'stretto split', or set data.max_seconds"
+            yield Finding(example.id, f"long: {example.seconds:.0f} s costs much memory; {remedy}", "long")
 
 
 def audio_notes(facts: Sequence[Facts], sample_rate: int) -> list[str]:

@@ -11,7 +11,10 @@ from stretto.errors import InputError
 SPLIT_RECORD = "split.json"  # beside the list that `split` wrote
 SPLIT_IT = "cut a long recording into clips with 'stretto split'"
 
-Kind = Literal["list", "audio", "transcript", "words", "filter", "copy", "long", "clipped", "quiet"]
+Kind = Literal[
+    "list", "audio", "transcript", "words", "filter", "copy", "long", "no_speech",
+    "clipped", "quiet", "noise", "echo", "narrow", "cut", "amount", "sounds",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +24,8 @@ class Clip:
     path: Path
     speaker: str = ""  # from a column, or else from the clip's folder; "" if neither names one
     part: Span | None = None  # of the file
+    place: str = field(default="", compare=False)  # in the list, such as "line 7"
+    held_out: bool = False  # by data.validation_list
 
     @property
     def source(self) -> str:

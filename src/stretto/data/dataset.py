@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
+from stretto.audio.quality import Quality, from_texts
 from stretto.audio.settings import AudioSettings
 from stretto.data import checks, transcripts
+from stretto.data.advice import advise
 from stretto.data.cache.extraction import Features, extract_features
 from stretto.data.cache.locations import dataset_folder, digest
 from stretto.data.cache.spelling import Spelt
@@ -16,16 +18,16 @@ from stretto.data.cache.store import ArrayStore
 from stretto.data.cache.tracks import cached_tracks
 from stretto.data.clips import Corpus, Example, Finding
 from stretto.data.readers.corpus import read_corpus
+from stretto.data.screening import screen
 from stretto.data.settings import DataSettings
+from stretto.data.unsaid import keep_what_was_said
 from stretto.display import counted, listing, printable
 from stretto.errors import InputError
 from stretto.events import Log
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import token_count
 
-__all__ = ["Dataset", "Example", "Needs", "check_dataset", "log_summary", "read_clips"]
-
-read_clips = read_corpus
+__all__ = ["Dataset", "Example", "Needs", "check_dataset", "log_summary"]
 
 log = Log(__name__)
 
@@ -51,6 +53,7 @@ class Dataset:
     waveforms: ArrayStore | None
     doubtful: list[Finding] = field(default_factory=list)  # of the examples; one may appear several times
     notes: list[str] = field(default_factory=list)  # how the dataset was read, and what was changed
+    advice: list[Finding] = field(default_factory=list)  # about the whole, so with no id
     tracks: ArrayStore | None = None
     language: str = ""  # text.language, or else what the transcripts of a voice on characters look like
     unfit: str = ""  # why no new voice may be trained on it; one that was may resume
@@ -63,6 +66,8 @@ class Dataset:
     def split(self, settings: DataSettings) -> tuple[list[Example], list[Example]]:
         """Training and validation clips. The choice follows the audio alone, so seeds and line order leave it be."""
         ranked = sorted(self.examples, key=lambda example: (example.key, example.spelling))
+        if listed := [example for example in ranked if example.held_out]:
+            return [example for example in ranked if not example.held_out], listed
         # Validation would be the first to run out of memory on an outlier.
         longest = max(_LONG_SECONDS, _OUTLIER_RATIO * median(example.seconds for example in ranked))
         longest = math.inf if settings.hold_out_long_clips else longest
@@ -101,7 +106,8 @@ def _examples(
             corpus.skipped.append(Finding(clip.id, features.failures[clip.source], "audio"))
             continue
         sizes = {"frames": features.mels.rows(key), "seconds": features.mels.facts(key)["samples"] / rate}
-        example = Example(clip.id, clip.text, clip.path, clip.speaker, clip.part, spelling=spelling, key=key, **sizes)
+        listed = (clip.id, clip.text, clip.path, clip.speaker, clip.part, clip.place, clip.held_out)
+        example = Example(*listed, spelling=spelling, key=key, **sizes)
         misread = f"its text {misfit}" if misfit and misfit.misread else ""
         if misread and spelt.settings.reading != "v2":  # an older or imported voice keeps its clips
             corpus.doubtful.append(Finding(clip.id, misread, "transcript"))
@@ -112,6 +118,22 @@ def _examples(
             examples.append(example)
     checks.require_enough(corpus, len(examples))
     return examples
+
+
+def _screened(
+    corpus: Corpus, examples: list[Example], features: Features, data: DataSettings, has_text: bool
+) -> tuple[list[Example], Quality, str]:
+    """The clips that pass, their measures, and why they are unfit, if so. The corpus gains the findings."""
+    quality = from_texts(features.mels.facts(example.key)["quality"] for example in examples)
+    found = screen(examples, quality, data, has_text)
+    corpus.skipped += found.skipped
+    examples, quality = [examples[place] for place in found.kept], quality[found.kept]
+    checks.require_enough(corpus, len(examples))
+    checks.require_both_parts(corpus, examples)
+    kept = {example.id for example in examples}
+    corpus.doubtful = [finding for finding in corpus.doubtful if finding.id in kept] + found.doubtful
+    corpus.doubtful += checks.doubts(examples, quality)
+    return examples, quality, found.unfit
 
 
 def check_dataset(
@@ -127,13 +149,16 @@ def check_dataset(
     def needed(spelling: str) -> int | None:
         return frames_needed(token_count(spelling, text)) if needs.text else None
 
-    corpus = read_corpus(source, data, needs_text=needs.text)
+    corpus = read_corpus(source, data, needs.text)
     folder = dataset_folder(corpus.metadata)
+    if needs.text:
+        keep_what_was_said(corpus, data.screen)
     spelt, unfit = transcripts.read(corpus, folder, text, needs.text)
     features = extract_features(folder, [clip.source for clip in corpus.clips], audio, needs.waveforms)
     examples = _examples(corpus, spelt, features, audio.sample_rate, data, needed)
-    facts, kept = [features.mels.facts(example.key) for example in examples], {example.id for example in examples}
+    examples, quality, misfit = _screened(corpus, examples, features, data, needs.text)
     keys = dict.fromkeys(example.key for example in examples)
+    notes = corpus.notes + checks.audio_notes([features.mels.facts(e.key) for e in examples], audio.sample_rate)
     return Dataset(
         corpus.metadata,
         examples,
@@ -141,11 +166,12 @@ def check_dataset(
         audio,
         features.mels,
         features.waveforms,
-        doubtful=[finding for finding in corpus.doubtful if finding.id in kept] + checks.doubts(examples, facts),
-        notes=[_speakers_note(examples)] * data.speakers + corpus.notes + checks.audio_notes(facts, audio.sample_rate),
+        doubtful=corpus.doubtful,
+        notes=[_speakers_note(examples), *notes] if data.speakers else notes,
+        advice=advise(examples, quality, transcripts.common_words(folder, spelt.settings) if needs.text else {}),
         tracks=cached_tracks(folder, keys, features.waveforms, audio) if needs.tracks and features.waveforms else None,
         language=spelt.settings.language,
-        unfit=unfit or checks.unsplit(examples, data, needs.text),
+        unfit=unfit or checks.unsplit(examples, data, needs.text) or misfit,
         speakers=tuple(sorted({example.speaker for example in examples})) if data.speakers else (),
     )
 
@@ -160,3 +186,5 @@ def log_summary(dataset: Dataset) -> None:
     # A long clip may exhaust the memory, so its name must not be among those left off.
     if doubtful := sorted(dataset.doubtful, key=lambda finding: finding.kind != "long"):
         log.warning("Kept, but doubtful ('stretto prepare' lists all):%s", listing(list(map(str, doubtful))))
+    for advice in dataset.advice:
+        log.info("Advice: %s", advice.reason)

@@ -17,6 +17,11 @@ class DataSettings(Settings):
     max_seconds: float = Field(0.0, ge=0, description="Skip clips that are longer once trimmed; 0 keeps them all.")
     min_characters: int = Field(0, ge=0, description="Skip clips with a shorter transcript, as written.")
     max_characters: int = Field(0, ge=0, description="Skip clips with a longer transcript; 0 keeps them all.")
+    screen: bool = Field(
+        True, description="[Leave out or refuse](datasets.md#skipped-and-doubtful-clips) what would harm the voice."
+    )
+    validation_list: str = Field("", description='A list of the clips to hold out, by its path; "" chooses a share.')
+    validation_list_optional: bool = Field(False, description="Choose a share, and say so, if that list is absent.")
     validation_fraction: float = Field(0.04, ge=0, le=0.5, description="Share of the clips to hold out.")
     validation_max_clips: int = Field(128, ge=1, description="The most clips to hold out.")
     hold_out_long_clips: bool = Field(False, description="Also hold out clips that are far longer than the rest.")

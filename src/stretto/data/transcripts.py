@@ -18,6 +18,7 @@ from stretto.text.languages import (
     guess_language,
     is_mostly_latin,
     language_of,
+    reads_words,
     with_language,
 )
 from stretto.text.settings import TextSettings
@@ -30,6 +31,17 @@ _CASED_SHARE = 0.05
 _RARE_USES = 2
 _CHARACTERS_FOR_RARITY = 20_000
 _SYMBOLS_SHOWN = 12
+# With the numbers, which every language has words for, these hold a language's usual sounds and letters.
+_WORDS = {
+    "en": "measure this thing shoe good boy cow bird cat cup yes judge zoo quick box happy father law",
+    "de": "schön können müde Glück ich Buch Pferd Straße Leute jung Käse Ring",
+    "es": "niño llave perro jamón chico agua cada beso fácil",
+    "fr": "peu peur lune jeune chat agneau brun bon vin oui gare fille",
+    "it": "figlio gnocchi scena zero pizza gioco cielo porta bello fuoco",
+    "nl": "huis deur muur goed lachen jong nieuw koud sjaal zee fiets bad",
+    "pt": "filho ninho carro pão mãe chave hoje casa avó gato fim",
+}
+_NUMBERS = (*range(1, 13), 20, 30, 40, 50, 100, 1000)
 
 
 def _misfit_notes(clips: Sequence[Clip], misfits: Sequence[Misfit | None]) -> list[str]:
@@ -93,8 +105,8 @@ def _character_notes(texts: Sequence[str], spelt: Spelt, given: TextSettings) ->
     digits = [bool(re.search("[0-9]", symbols)) for symbols in spelt.symbols]
     if spelled := sum(bool(re.search("[0-9]", text)) and not kept for text, kept in zip(texts, digits, strict=True)):
         done = f"Spelt out the numbers of {counted(spelled, 'transcript')}"
-        if settings.reading != "v2":
-            yield f"{done} in English. For another language, set text.reading=v2 and text.language."
+        if not reads_words(settings):
+            yield f"{done} in English."
         elif language in ("", "en"):
             yield f"{done} in English. For another language, set text.language."
         else:
@@ -135,3 +147,14 @@ def read(corpus: Corpus, folder: Path, given: TextSettings, needed: bool) -> tup
         raise InputError(f"{corpus.metadata}: {unfit}")
     corpus.notes += _notes(corpus.clips, spelt, given)
     return spelt, unfit
+
+
+def common_words(folder: Path, settings: TextSettings) -> dict[str, str]:
+    """Words that any voice of the language must be able to say, each with its symbols."""
+    if (language := language_of(settings)) in ("", UNDETERMINED):
+        return {}
+    words = [*_WORDS.get(language, "").split(), *map(str, _NUMBERS)]
+    spelt = spell(words, folder, settings)
+    return {
+        word: symbols for word, symbols, misfit in zip(words, spelt.symbols, spelt.misfits, strict=True) if not misfit
+    }

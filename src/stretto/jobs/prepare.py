@@ -3,12 +3,13 @@
 import threading
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from stretto.data.advice import MINUTES_WANTED
 from stretto.data.cache.locations import cache_root, dataset_folder
-from stretto.data.clips import Finding
+from stretto.data.clips import Finding, Kind
 from stretto.data.dataset import Dataset
 from stretto.display import counted
 from stretto.errors import InputError
@@ -35,12 +36,15 @@ class Utterance:
 @dataclass(frozen=True)
 class DatasetReport:
     utterances: list[Utterance]
-    skipped: list[Finding]  # each with `id` and `reason`
-    doubtful: list[Finding]  # of the utterances: clipped, very quiet, long, at an odd pace, copies
+    skipped: list[Finding]  # each with `id`, `reason` and `kind`
+    doubtful: list[Finding]  # of the utterances; one may appear several times
     sample_rates: dict[int, int]  # how many utterances were recorded at each
     notes: list[str]  # how the dataset was read, and what was changed
     source: Path  # the metadata file that was read, or else the folder
     cache: Path  # this dataset's folder in the cache
+    advice: list[str] = field(default_factory=list)  # what would give a better voice
+    advice_kinds: list[Kind] = field(default_factory=list)  # one for each sentence
+    minutes_wanted: float = MINUTES_WANTED  # with less speech, the advice asks for more
     stopped: bool = False  # then nothing is listed, and the clips so far are cached
 
 
@@ -94,4 +98,6 @@ def _report(run: RunConfig, checked: Dataset, listen: bool, recogniser: str | No
         notes=notes,
         source=checked.metadata,
         cache=dataset_folder(checked.metadata),
+        advice=[advice.reason for advice in checked.advice],
+        advice_kinds=[advice.kind for advice in checked.advice],
     )

@@ -12,6 +12,8 @@ _DEFAULTS = {"family": "glow-tts", "size": "base"}
 # How a run behaved if it was stored before these settings existed.
 _AS_STORED = {
     "text.reading": "v1",
+    "audio.loudness": 0.0,
+    "data.screen": False,
     "data.hold_out_long_clips": True,
     "train.min_validate_seconds": 0.0,
     "train.min_save_seconds": 0.0,

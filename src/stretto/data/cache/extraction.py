@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from stretto.audio.features import log_mel
 from stretto.audio.parts import MAX_FILE_BYTES, read_source, split_source
+from stretto.audio.quality import measure, to_text
 from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import UnusableAudioError, load_recording
 from stretto.data.cache.hashes import ContentHashes, stamp
@@ -65,12 +66,13 @@ def _compute(source: str, settings: AudioSettings, features: Features | None) ->
         return f"{path.name}: {error.strerror}"
     except UnusableAudioError as error:
         return f"{path.name}: {error}"
+    quality = measure(recording.source_samples, recording.source_rate)
+    quality["clipped"] = np.maximum(quality["clipped"], recording.clipped)  # of one channel, it may not show in mono
     facts = {
         "samples": len(recording.samples),
         "rate": recording.source_rate,
         "channels": recording.source_channels,
-        "peak": round(recording.source_peak, 5),
-        "clipped": round(recording.clipped, 5),
+        "quality": to_text(quality),
     }
     mel = log_mel(torch.from_numpy(recording.samples), settings).numpy()
     return _Computed(key, (mel, recording.samples[:, None]), facts)
@@ -107,7 +109,7 @@ def _fill(stamps: _Stamps, hashes: ContentHashes, features: Features, settings: 
                 features.failures[path] = result
                 continue
             for store, array in zip(features.stores, result.arrays, strict=False):
-                store.add(result.key, array, result.facts)
+                store.add(result.key, array, result.facts if store is features.mels else {})
             features.keys[path] = result.key
             hashes.put(path, stamps[path][0], result.key)
 

@@ -16,7 +16,7 @@ from stretto.sealed import seal, unseal
 log = Log(__name__)
 
 # Raise this when a change alters how it is stored, or what is computed from the same input and settings.
-_VERSION = 3
+_VERSION = 4
 
 
 def digest(data: bytes) -> str:

@@ -10,7 +10,6 @@ from stretto.data.cache.locations import digest
 from stretto.events import Log, progress
 from stretto.text.espeak import espeak_version
 from stretto.text.fit import Misfit, find_misfit
-from stretto.text.lexicon import lexicon_of
 from stretto.text.normalise import normalise_transcripts
 from stretto.text.phonemes import Sounds, phonemise
 from stretto.text.settings import TextSettings
@@ -57,9 +56,9 @@ def spell(texts: Sequence[str], folder: Path, settings: TextSettings) -> Spelt:
     symbols = normalise_transcripts(texts, settings, dropped)
     misfits: list[Misfit | None] = [None] * len(texts)
     if settings.phonemes:
-        sounds, lexicon = _cached_sounds(symbols, folder, settings), lexicon_of(settings.lexicon)
+        sounds = _cached_sounds(symbols, folder, settings)
         misfits = [find_misfit(text, said, settings) for text, said in zip(symbols, sounds, strict=True)]
-        symbols = [lexicon.sound(said.symbols) for said in sounds]
+        symbols = [said.symbols for said in sounds]
     if settings.reading == "coqui":
         symbols = [decomposed_for(settings.symbols, spelling) for spelling in symbols]
     return Spelt(settings, symbols, misfits, dropped)

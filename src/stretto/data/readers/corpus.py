@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from stretto.data.clips import Corpus, require_few_clips
+from stretto.data.readers.held_out import hold_out
 from stretto.data.readers.kaldi import is_kaldi
 from stretto.data.readers.listed import Listing, NoAudioNamedError, open_listing, read_listed
-from stretto.data.readers.locate import AudioFinder, Folder, Tree, fold, without_suffix
+from stretto.data.readers.locate import AudioFinder, Folder, Tree, fold, split_name, without_suffix
 from stretto.data.readers.sidecars import Recording, pair_up, read_sidecars, transcript_stem
 from stretto.data.readers.speakers import choose_speakers, speaker_named
 from stretto.data.settings import DataSettings
@@ -76,6 +77,12 @@ class _Reader:
 
         return AudioFinder(folder.parent, self._tree, enters)
 
+    def validation_list(self) -> Path | None:
+        """From the dataset's folder, else from the working folder, else by its name, as for another machine's path."""
+        name = os.path.expanduser(self._settings.validation_list)  # noqa: PTH111 - Path's raises for an unknown user
+        places = (self._top / name, Path(name), self._top / split_name(name)[1])
+        return next((place.resolve() for place in places if os.path.isfile(place)), None)  # noqa: PTH113
+
     def _usual_file(self) -> Path | None:
         top = self._tree.folder(self._top)
         files = {fold(name): name for name in top.others}
@@ -93,7 +100,8 @@ class _Reader:
             if fold(name).endswith(_LIST_SUFFIXES) or name in _LIST_NAMES
             if (transcript_stem(name) or (fold(name).rpartition(".")[0],))[0] not in stems
         ]
-        lists, faults = [], []
+        lists, faults, held_out = [], [], self.validation_list()
+        paths = [path for path in paths if path.resolve() != held_out]
         for path in paths[:_LISTS_TRIED]:
             try:
                 found = self.open(path)
@@ -180,13 +188,14 @@ def read_corpus(dataset: Path, settings: DataSettings, needs_text: bool = True) 
     """Without `needs_text`, a clip needs no transcript, and a folder of recordings alone will do."""
     if not os.path.exists(dataset):  # noqa: PTH110 - Path.exists raises where a parent cannot be entered
         raise InputError(f"{dataset}: no such folder or file. Give a dataset's folder, or its metadata file.")
-    if dataset.is_dir():
-        corpus = _Reader(dataset, settings, needs_text, Tree()).read_folder()
-    elif without_suffix(dataset.name) != dataset.name:
+    if not dataset.is_dir() and without_suffix(dataset.name) != dataset.name:
         command = _SPLIT.format(shlex.quote(str(dataset)))
         raise InputError(f"{dataset}: is one recording, not a dataset. Cut it into clips with: {command}")
-    else:
-        dataset = dataset.with_name("text") if is_kaldi(dataset) else dataset
-        corpus = read_listed(_Reader(dataset, settings, needs_text, Tree()).open(dataset), settings, needs_text)
+    dataset = dataset.with_name("text") if is_kaldi(dataset) else dataset
+    reader = _Reader(dataset, settings, needs_text, Tree())
+    corpus = reader.read_folder() if dataset.is_dir() else read_listed(reader.open(dataset), settings, needs_text)
+    if settings.validation_list:
+        path = reader.validation_list()
+        hold_out(corpus, path and read_listed(reader.open(path), settings, needs_text=False), settings, needs_text)
     name = printable((dataset if dataset.is_dir() else dataset.parent).resolve().name)
     return choose_speakers(corpus, settings, needs_text, name)

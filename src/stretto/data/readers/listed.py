@@ -142,7 +142,7 @@ def _set_aside_strays(entries: list[_Entry], corpus: Corpus) -> list[_Entry]:
         if row.width == 1 and not entry.files and not row.fault and (" " in row.cells[0] or row.cells[0][-1] in ".!?"):
             corpus.skipped.append(Finding(row.place, f"it names no clip: {excerpt(row.cells[0])}", "list"))
             if kept:
-                corpus.doubtful.append(Finding(kept[-1].id, f"its transcript may go on in {row.place}", "list"))
+                corpus.doubtful.append(Finding(kept[-1].id, f"its transcript may go on in {row.place}", "transcript"))
         else:
             kept.append(entry)
     return kept
@@ -186,7 +186,7 @@ def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Co
             reason = f"{first.row.place} and {rival.row.place} give it different transcripts"
             corpus.skipped += [Finding(entry.id, reason, "list", entry.speaker) for entry in (first, *others)]
             continue
-        corpus.clips.append(Clip(first.id, first.text, first.files[0], first.speaker, first.part))
+        corpus.clips.append(Clip(first.id, first.text, first.files[0], first.speaker, first.part, first.row.place))
         repeats = f"repeats the clip of {first.row.place}"
         corpus.skipped += [Finding(e.id, f"{e.row.place} {repeats}", "copy", e.speaker) for e in others]
         if first.row.width != usual_width and len(texts) == 1 and not table.header and any(first.row.cells[2:]):

@@ -10,8 +10,9 @@ from stretto.data import limits
 from stretto.data.clips import SPLIT_IT, Clip, Corpus, Finding, require_few_clips, transcript_fault
 from stretto.data.readers.locate import MICROPHONES, Folder, fold, shared_folders, without_suffix
 from stretto.data.readers.speakers import folder_speakers
+from stretto.display import counted
 from stretto.errors import InputError
-from stretto.files import TooLargeError, read_text
+from stretto.files import CodePageError, TooLargeError, read_text
 
 # In order of preference. LibriTTS has the first and the third.
 _ENDINGS = (".normalized.txt", ".txt", ".original.txt", ".lab", ".trn")
@@ -70,13 +71,16 @@ def pair_up(root: Path, audio: Sequence[Folder], everywhere: Sequence[Folder]) -
     return recordings
 
 
-def _transcript(recording: Recording) -> tuple[str, str]:
+def _transcript(recording: Recording, foreign: list[CodePageError]) -> tuple[str, str]:
     """The text, and what is wrong with it."""
     if len(recording.transcripts) != 1:
         choices = " or ".join(map(str, recording.transcripts[:2]))
         return "", f"its transcript could be {choices}" if choices else "it has no .txt or .lab file"
     try:
         text = read_text(recording.transcripts[0], limits.LINE_CHARACTERS)
+    except CodePageError as error:
+        foreign.append(error)
+        return "", str(error)
     except InputError as error:
         return "", f"{error} If it is a whole text, {SPLIT_IT}." if isinstance(error, TooLargeError) else str(error)
     if recording.transcripts[0].suffix.lower() == ".trn":  # THCHS-30's further lines are pinyin and phones
@@ -93,10 +97,14 @@ def read_sidecars(root: Path, recordings: Sequence[Recording], needs_text: bool)
     corpus = Corpus(root, notes=["The transcripts are from a text file for each clip."] if needs_text else [])
     shared = shared_folders(recording.id for recording in recordings)
     speakers = folder_speakers(root.resolve(), [recording.path for recording in recordings])
+    foreign: list[CodePageError] = []
     for recording, speaker in zip(recordings, speakers, strict=True):
-        text, fault = _transcript(recording)
+        text, fault = _transcript(recording, foreign)
         if fault and needs_text:
             corpus.skipped.append(Finding(recording.id[shared:], fault, "transcript", speaker))
         else:
             corpus.clips.append(Clip(recording.id[shared:], "" if fault else text, recording.path, speaker))
+    # Short texts in another code page can pass for Windows-1252, so the majority decides.
+    if needs_text and len(foreign) > max(sum(not clip.text.isascii() for clip in corpus.clips), 1):
+        raise InputError(f"{foreign[0]} The same goes for {counted(len(foreign) - 1, 'other transcript')}.")
     return corpus

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from stretto.data.clips import Corpus, Finding
+from stretto.data.clips import Clip, Corpus, Finding
 from stretto.data.settings import ALL_SPEAKERS, DataSettings
 from stretto.display import counted, excerpt, listing
 from stretto.errors import InputError
@@ -40,6 +40,15 @@ def folder_speakers(root: Path, files: Sequence[Path | None]) -> list[str]:
     return [names[home][level] if home and names[home] else "" for home in homes]
 
 
+def speakers_question(found: str, clips: Sequence[Clip]) -> str:
+    speakers = Counter(clip.speaker for clip in clips if clip.speaker)
+    lines = [f"'{name}' ({counted(count, 'clip')})" for name, count in speakers.most_common()]
+    return (
+        f"has {found}. Keep them apart with --speakers, choose one with --set data.speaker=NAME, or, if these are all"
+        f" one voice, data.speaker='{ALL_SPEAKERS}':" + listing(lines, _SPEAKERS_SHOWN)
+    )
+
+
 def _of_one(corpus: Corpus, wanted: str) -> None:
     """Where a column names the speakers, the clips for which it is empty are reported."""
     stay, before = {wanted, ""} if corpus.lists_speakers else {wanted}, len(corpus.clips) + len(corpus.skipped)
@@ -61,12 +70,8 @@ def choose_speakers(corpus: Corpus, settings: DataSettings, needs_text: bool, na
             raise InputError(
                 f"{corpus.metadata}: names no speakers, but data.speaker is {excerpt(wanted)}. Leave it unset."
             )
-        lines = [f"'{name}' ({counted(count, 'clip')})" for name, count in speakers.most_common()]
         found = f"no speaker {excerpt(wanted)}" if wanted else counted(len(speakers), "speaker")
-        raise InputError(
-            f"{corpus.metadata}: has {found}. Keep them apart with --speakers, choose one with --set data.speaker=NAME,"
-            f" or, if these are all one voice, data.speaker='{ALL_SPEAKERS}':" + listing(lines, _SPEAKERS_SHOWN)
-        )
+        raise InputError(f"{corpus.metadata}: {speakers_question(found, corpus.clips)}")
     elif several:
         corpus.notes.append(
             f"The clips of {len(speakers):,} folders are taken as one voice. If they are different speakers, keep them"

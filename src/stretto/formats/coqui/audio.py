@@ -83,6 +83,8 @@ def _conditioning(key_map: KeyMap, table: str, version: Version) -> None:
     key_map.put("audio.peak", 0.95 * key_map.flag(key, False), key)
     key, level = f"{table}do_rms_norm", f"{table}db_level"
     key_map.put("audio.rms_db", key_map.number(level, -27) if key_map.flag(key, False) else 0.0, key, level)
+    if key_map.has_weights or key_map.settings["audio.peak"] or key_map.settings["audio.rms_db"]:
+        key_map.put("audio.loudness", 0.0)
 
 
 def _scaling(key_map: KeyMap, table: str, version: Version, checkpoint: CoquiCheckpoint | None) -> None:

@@ -64,6 +64,20 @@ def _validation(key_map: KeyMap) -> None:
         if key_map.get(most) is not None:
             key_map.copy("data.validation_max_clips", most, 0)
     key_map.unneeded("it sets no limit here", size, most)
+    if key_map.flag("run_eval", True):
+        _validation_list(key_map)
+
+
+def _validation_list(key_map: KeyMap) -> None:
+    """Mozilla's first configs have the key at their top, and later ones in each of their datasets."""
+    datasets, key = key_map.get("datasets"), "meta_file_val"
+    first = datasets[0] if isinstance(datasets, list) and datasets and isinstance(datasets[0], dict) else {}
+    inner = {str(name).lower(): value for name, value in first.items()}.get(key)
+    if name := inner or key_map.text(key, ""):
+        if not isinstance(name, str):
+            raise key_map.invalid("datasets", f"Give {key} as text in quotes")
+        key_map.put("data.validation_list", name, "datasets" if inner else key, note=f"the clips of {key} are held out")
+        key_map.put("data.validation_list_optional", True)  # DATASET need not be the one that the config was for
 
 
 def _limit(key_map: KeyMap, setting: str, key: str, in_samples: bool) -> None:

@@ -1,0 +1,84 @@
+"""What would make a dataset give a better voice, as sentences that a person can act on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from stretto.audio.quality import SPEECH, Quality
+from stretto.data.clips import Example, Finding, Kind
+from stretto.data.flaws import BADLY_CLIPPED, NARROW_DB, QUIET_DB
+from stretto.display import printable
+
+MINUTES_WANTED = 30.0
+_FEW_MINUTES = 5.0
+_FLAWED_SHARE = 0.2
+_FLOOR_DB, _CONTRAST_DB = 28.0, 34.0
+# Noise also makes the falls shallower, but it lowers the contrast with them.
+_DECAY_DB, _DECAY_OF_CONTRAST = 15.0, 0.6
+_CUT_DB = -5.0
+_LEAST_USES, _SOUNDS_SHOWN = 3, 8
+
+
+def _room(speech: Quality) -> Iterator[tuple[Kind, str]]:
+    if (speech["clipped"] >= BADLY_CLIPPED / 5).mean() >= _FLAWED_SHARE:
+        yield "clipped", "The recordings are clipped, which distorts the voice. Turn the gain down, and record again."
+    if (peak := np.median(speech["peak"])) < QUIET_DB + 10:
+        yield (
+            "quiet",
+            f"The recordings peak at only {peak:.0f} dB, so levelling them also raises their hiss. Turn the gain up, or"
+            " come closer to the microphone, until the peaks are near -6 dB.",
+        )
+    # Only clips with a pause show the noise alone, so the better ones count.
+    floor, contrast = (np.quantile(speech[name], 0.75) for name in ("floor", "contrast"))
+    if floor < _FLOOR_DB or contrast < _CONTRAST_DB:
+        yield (
+            "noise",
+            f"Background noise is only about {min(floor, contrast):.0f} dB under the speech, and the voice will learn"
+            " it. Turn off fans and music, close the windows, and speak a hand's width from the microphone.",
+        )
+    if np.median(speech["decay"]) < min(_DECAY_DB, _DECAY_OF_CONTRAST * np.median(speech["contrast"])):
+        yield (
+            "echo",
+            "The room has an echo, which blurs the voice. Record closer to the microphone, among soft things such as"
+            " clothes, curtains and bedding.",
+        )
+    if np.median(speech["treble"]) < NARROW_DB:
+        yield (
+            "narrow",
+            "The recordings have a narrow band, as a telephone does, so the voice will sound muffled. Record at 22,050"
+            " Hz or more, with a wired microphone and not a Bluetooth headset or a call.",
+        )
+    if np.median(speech["end"]) > _CUT_DB:
+        yield "cut", "Most clips end in the middle of a sound. Leave a quarter of a second after the last word."
+
+
+def judge(takes: Sequence[Quality]) -> list[Finding]:
+    """Advice on the level and the room, from `measure` of one take or more. It is empty if they will do."""
+    quality = np.concatenate(takes)
+    speech = quality[quality["sound"] == SPEECH]
+    return [Finding("", sentence, kind) for kind, sentence in _room(speech)] if len(speech) else []
+
+
+def _amount(examples: Sequence[Example]) -> Iterator[Finding]:
+    if (minutes := sum(example.seconds for example in examples) / 60) < MINUTES_WANTED:
+        harm = "is too little for a clear voice" if minutes < _FEW_MINUTES else "gives a rough voice"
+        wanted = f"About {MINUTES_WANTED:.0f} minutes in all will do, and an hour is better, so record more."
+        yield Finding("", f"There is little speech: {minutes:.1f} minutes {harm}. {wanted}", "amount")
+
+
+def _sounds(examples: Sequence[Example], words: Mapping[str, str]) -> Iterator[Finding]:
+    spoken, lacking = "".join(example.spelling for example in examples), dict[str, str]()
+    first_in = {symbol: word for word in reversed(list(words)) for symbol in words[word]}
+    for symbol, word in first_in.items():
+        if symbol.isalpha() and symbol not in "ˈˌːʰʲ" and spoken.count(symbol) < _LEAST_USES:
+            lacking[symbol] = word
+    if lacking:
+        shown = [f"{printable(symbol)} as in '{word}'" for symbol, word in sorted(lacking.items())[:_SOUNDS_SHOWN]]
+        more = f", and {len(lacking) - len(shown)} more" if len(lacking) > len(shown) else ""
+        lack = f"The text lacks these sounds, or has them only once or twice: {', '.join(shown)}{more}."
+        yield Finding("", f"{lack} Record a few sentences with each, or the voice will say them badly.", "sounds")
+
+
+def advise(examples: Sequence[Example], quality: Quality, words: Mapping[str, str]) -> list[Finding]:
+    """`words` are common ones of the language, each with its symbols."""
+    return [*_amount(examples), *_sounds(examples, words), *judge([quality])]
