@@ -10,6 +10,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from stretto.display import excerpt
 from stretto.errors import InputError
 
+# A later source adds to these lists, so that a new file of entries loses none that a voice has stored. [] clears.
+_GATHERED = {"text.lexicon"}
+
 
 def _fits(value: Any) -> bool:
     """Whether its numbers can be held as int64 and float32."""
@@ -81,6 +84,13 @@ class Layers:
             if key not in self._valid_keys:
                 likely = nearest(key[:80], self._valid_keys)
                 raise InputError(f"{origin}: unknown setting {excerpt(key, 80)}. Did you mean '{likely}'?")
+            if (
+                key in _GATHERED
+                and value
+                and isinstance(value, list | tuple)
+                and isinstance(self._values.get(key), list | tuple)
+            ):
+                value = [*(entry for entry in self._values[key] if entry not in value), *value]
             self._values[key] = value
             self._origins.pop(key, None)  # keeps the origins in order of precedence
             self._origins[key] = origin

@@ -12,7 +12,9 @@ def test_prepare_prints_only_json(cli, corpus):
     report = json.loads(cli("prepare", corpus, "--json").out)
     first = {"id": "c0", "text": TEXTS[0], "seconds": 0.6, "symbols": "ɐ ɹˈɛd hˈɛn.", "speaker": ""}
     assert report["utterances"][0] == first
-    assert report["skipped"] == [{"id": "c7", "reason": "its audio file is missing (line 8)"}]
+    assert [(each["id"], each["reason"]) for each in report["skipped"]] == [
+        ("c7", "its audio file is missing (line 8)")
+    ]
 
 
 def test_train_shows_progress_and_its_config_reproduces_the_run(cli, corpus, tmp_path):

@@ -13,11 +13,11 @@ import onnxruntime
 import pytest
 import soundfile
 import torch
-from stretto.audio.loudness import loudness
 
 import stretto
 from corpora import TEXTS, write_corpus
 from exports import as_exported, assert_same_but_for_gain, in_piper, needs_piper
+from stretto.audio.loudness import loudness
 from stretto.formats import onnx as graphs
 from stretto.model import Request
 from stretto.runs.folder import RunFolder

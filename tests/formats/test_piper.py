@@ -13,11 +13,11 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from stretto.audio.loudness import loudness
 
 import stretto
 from corpora import needs_espeak, write_speakers
 from exports import PIPER, assert_same_but_for_gain, in_piper, needs_piper
+from stretto.audio.loudness import loudness
 from stretto.audio.settings import AudioSettings
 from stretto.formats.piper import PiperVoice
 from stretto.text.normalise import normalise

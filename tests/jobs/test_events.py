@@ -4,12 +4,14 @@ import logging
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
 import stretto
 from corpora import TEXTS, assert_same_checkpoint, saved, write_corpus
 from stretto import Note, Progress, Reported, Saved, Stepped, Validated
+from stretto.data.cache import extraction
 
 TINY = {"model": "glow-tts", "size": "tiny", "progress": False}
 
@@ -77,9 +79,13 @@ def test_two_jobs_in_two_threads_keep_to_their_own_events_and_tokens(tmp_path, c
         jobs = [threads.submit(stretto.prepare, corpus, model="glow-tts", **each.arguments) for corpus, each in calls]
     assert [job.result().stopped for job in jobs] == [True, False]
     assert [len(each.of(Progress)) for each in followers] == [1, 5]
-    again = Follower(lambda _: False)
-    stretto.prepare(corpora[0], model="glow-tts", **again.arguments)
-    assert len(again.of(Progress)) == len(TEXTS) - 1  # the clip that was done is kept
+
+
+@pytest.mark.usefixtures("cache")
+def test_the_clips_that_were_prepared_before_a_stop_are_kept(corpus, monkeypatch):
+    stretto.prepare(corpus, model="glow-tts", **at_first_progress().arguments)
+    monkeypatch.setattr(extraction, "load_recording", loaded := Mock(wraps=extraction.load_recording))
+    assert len(stretto.prepare(corpus, model="glow-tts").utterances) == len(TEXTS) == loaded.call_count + 1
 
 
 @pytest.mark.usefixtures("cache")

@@ -14,7 +14,11 @@ from stretto.setup.configure import Source, resolve, section_types
 
 
 def test_every_name_that_a_run_writes_is_refused_in_another_folder(corpus, run, tmp_path):
-    names = {path.name for path in run.iterdir()} - {".stretto-run.json"} | {"warnings.jsonl", ".saving", ".lock"}
+    names = {path.name for path in run.iterdir()} - {".stretto-run.json", ".stretto-clips.json"} | {
+        "warnings.jsonl",
+        ".saving",
+        ".lock",
+    }
     assert names > {"report.html", "previews", "samples", "tensorboard", "held_out.json"}
     for name in names:
         folder = tmp_path / f"with {name}"
@@ -29,11 +33,11 @@ def test_every_name_that_a_run_writes_is_refused_in_another_folder(corpus, run, 
 def test_a_config_alone_does_not_make_a_folder_a_run(corpus, run, tmp_path):
     (folder := tmp_path / "mine").mkdir()
     (folder / "config.toml").write_text('# Mine\nformat_version = 1\nfamily = "glow-tts"')
-    with pytest.raises(InputError, match=r"holds config\.toml"):
+    with pytest.raises(InputError, match=r"config\.toml: would be overwritten"):
         stretto.train(corpus, folder, size="tiny", steps=1)
     shutil.copy(run / "config.toml", folder)
     (folder / "report.html").write_text("Mine")
-    with pytest.raises(InputError, match=r"holds report\.html"):
+    with pytest.raises(InputError, match=r"report\.html: would be overwritten"):
         stretto.train(corpus, folder, steps=1)
     (folder / "report.html").rename(folder / "notes.html")
     before = contents(folder)
@@ -44,7 +48,11 @@ def test_a_config_alone_does_not_make_a_folder_a_run(corpus, run, tmp_path):
 def test_the_demo_keeps_a_recording_that_has_its_name(cli, tmp_path):
     (tmp_path / "demo.wav").write_text("Mine")
     result = cli("demo", "--out", tmp_path)
-    assert (result.status, "holds demo.wav" in result.err, (tmp_path / "demo.wav").read_text()) == (2, True, "Mine")
+    assert (result.status, "demo.wav: would be overwritten" in result.err, (tmp_path / "demo.wav").read_text()) == (
+        2,
+        True,
+        "Mine",
+    )
 
 
 def test_lines_spoken_into_a_folder_replace_only_earlier_ones(run, cli, tmp_path, cache):

@@ -14,6 +14,7 @@ from torch import nn
 
 import stretto
 from corpora import TEXTS, assert_same_checkpoint, saved, training_rows, write_corpus
+from exports import as_exported
 from stretto.audio.features import log_mel
 from stretto.data.dataset import Needs
 from stretto.doctor import examine, trials
@@ -106,7 +107,7 @@ def test_it_speaks_and_exports_with_its_own_control(beeps, tmp_path):
     assert (result.inputs, result.output) == (["tokens", "volume"], "samples")
     assert json.loads(result.description.read_text())["defaults"] == {"volume": 1.0}
     inputs = {"tokens": tokens[None].numpy(), "volume": np.ones(1, np.float32)}
-    expected = open_voice(beeps).model.synthesise(tokens, Request()).samples.detach()
+    expected = as_exported(open_voice(beeps).model.synthesise(tokens, Request()).samples.detach(), beeps)
     np.testing.assert_allclose(onnxruntime.InferenceSession(result.path).run(None, inputs)[0][0], expected, atol=1e-6)
 
 

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 
 import stretto
-from corpora import TEXTS, assert_same_checkpoint, saved, write_corpus, write_speakers
+from corpora import assert_same_checkpoint, saved, write_speakers
 from recipes import build, losses_and_gradients, random_batch, worst
 from stretto.audio.tracks import PITCH
 from stretto.formats.coqui.speakers import translate_speakers
@@ -65,7 +65,7 @@ def test_each_speaker_has_a_pitch_held_out_clips_and_samples(pair):
     assert mean_hz(pair) == pytest.approx([264, 114], rel=0.05)
     assert [clip["speaker"] for clip in json.loads((pair / "held_out.json").read_text())["clips"]] == ["Ann", "Björn"]
     assert len(list(pair.glob("samples/*/step*4.wav"))) == 2
-    assert "Björn" in (pair / "report.html").read_text(encoding="utf-8")
+    assert "Björn" in (pair / "report-private/index.html").read_text(encoding="utf-8")
 
 
 def test_a_small_limit_on_held_out_clips_leaves_no_speaker_out(tmp_path):
@@ -83,6 +83,7 @@ def test_a_speaker_is_chosen_by_name(pair, run, cli, tmp_path):
     assert np.array_equal(voice.speak("A hen.").samples, first)
     assert np.array_equal(next(voice.stream("A hen.", speaker=unicodedata.normalize("NFD", "Björn"))).samples, second)
     assert not np.array_equal(first, second)
+    assert np.array_equal(stretto.Voice.load(pair, settings={"model.speaker": "Björn"}).speak("A hen.").samples, second)
     unknown = cli("speak", pair, "A hen.", "-o", tmp_path / "a.wav", "--speaker", "Bo")
     assert (unknown.status, "'Ann'" in unknown.err, "'Björn'" in unknown.err) == (2, True, True)
     assert "Leave out --speaker" in cli("speak", run, "A hen.", "-o", tmp_path / "a.wav", "--speaker", "Ann").err
@@ -95,16 +96,18 @@ def test_a_run_resumes_exactly_and_gains_no_speaker(pair, tmp_path):
     stretto.train(corpus, tmp_path / "run", steps=4, progress=False)
     assert_same_checkpoint(pair, tmp_path / "run")
     with pytest.raises(stretto.InputError, match=r"(?s)--init.*'Al'"):
-        stretto.train(write_speakers(tmp_path / "more", [("Al", 150), ("Ann", 260)]), tmp_path / "run", steps=6)
+        stretto.train(
+            write_speakers(tmp_path / "more", [("Ann", 260), ("Björn", 110), ("Al", 150)]), tmp_path / "run", steps=6
+        )
 
 
-def test_fine_tuning_adds_a_speaker_and_keeps_the_others_by_name(pair, tmp_path, caplog):
-    tuned = stretto.train(write_corpus(tmp_path / "Al", TEXTS[:3]), tmp_path / "run", init=pair, steps=1).run
-    assert stretto.Voice.load(tuned).speakers == ("Ann", "Björn", "Al")
-    assert mean_hz(tuned) == pytest.approx([*mean_hz(pair), 190], rel=0.15)
+def test_fine_tuning_keeps_speakers_by_name_and_leaves_out_those_without_clips(pair, tmp_path):
+    corpus = write_speakers(tmp_path / "corpus", [("Al", 190), ("Björn", 110)])
+    tuned = stretto.train(corpus, tmp_path / "run", init=pair, steps=1, settings={"train.optimizer.lr": 1e-12}).run
+    assert stretto.Voice.load(tuned).speakers == ("Björn", "Al")
+    assert mean_hz(tuned) == pytest.approx([mean_hz(pair)[1], 194], rel=0.05)
     before, after = (load_file(saved(run)[-1])["weights/model/encoder_speakers.weight"] for run in (pair, tuned))
-    torch.testing.assert_close(after[:2], before)
-    assert "will drift" in caplog.text
+    torch.testing.assert_close(after[0], before[1])
 
 
 @pytest.mark.parametrize("family", ["glow-tts", "tacotron2"])

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import soundfile
@@ -20,11 +21,13 @@ import stretto
 from corpora import TEXTS, assert_same_checkpoint, rows, training_rows, write_corpus
 from stretto.events import Log, listening
 from stretto.models.attention.recipe import AttentionRecipe
+from stretto.models.attention.scores import score_attention
 from stretto.models.families import FAMILIES
 from stretto.report import charts, gallery, monitor
 from stretto.report.history import History
 from stretto.report.page import time_shares
 from stretto.report.snapshots import Snapshots
+from stretto.report.verdict import verdict
 from stretto.report.warning_log import WarningCollector, WarningLog
 from stretto.runs.checkpoints import Checkpoints
 from stretto.runs.json_lines import JsonLines
@@ -35,7 +38,8 @@ class Page(HTMLParser):
     def __init__(self, run):
         super().__init__()
         self.tags, self.text = [], ""
-        self.feed((run / "report.html").read_text(encoding="utf-8"))
+        for name in ("report.html", "report-private/index.html"):
+            self.feed((run / name).read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, dict(attributes)))
@@ -68,7 +72,8 @@ def test_the_page_holds_its_pictures_and_the_sounds_that_are_also_files(corpus, 
     page = Page(run)
     assert "failed" not in caplog.text
     assert [Image.open(io.BytesIO(png)).width for png in page.embedded("img")] == [640] * pictures
-    recorded, made = page.embedded("audio")
+    *own_words, recorded, made = page.embedded("audio")
+    assert len(own_words) == pictures - 2
     assert [path.read_bytes() for path in sorted(run.glob("samples/*/*.wav"))] == [recorded, made]
     clip = json.loads((run / "held_out.json").read_text())["clips"][0]
     original, (samples, rate) = soundfile.read(clip["audio"])[0], soundfile.read(io.BytesIO(made))
@@ -81,7 +86,39 @@ def test_the_page_holds_its_pictures_and_the_sounds_that_are_also_files(corpus, 
         word in page.text for word in ("Finished", "Total loss", "Frames per second", "backward", "Clip lengths")
     )
     assert ("Not aligned yet" in page.text) == ("validation_attention_focus" in rows(run)[-1]) == ("tacotron" in model)
-    assert all(a.get("src", "data:").startswith("data:") and "href" not in a for _, a in page.tags)
+    assert all(a.get("src", a.get("href", "data:")).startswith(("data:", "report-private/")) for _, a in page.tags)
+
+
+def test_the_page_is_there_before_step_1_and_has_samples_before_the_first_validation(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_SECONDS_TO_FIRST_REPORT", 0)
+    pages = []
+
+    def look(event):
+        if isinstance(event, stretto.Stepped):
+            page = Page(tmp_path / "run")
+            pages.append(("under way" in page.text, len(page.embedded("audio"))))
+
+    train(corpus, tmp_path / "run", steps=3, on_event=look)
+    assert pages == [(True, 0), (True, 3), (True, 3)]
+
+
+@pytest.mark.parametrize(
+    ("losses", "fraction", "said", "command"),
+    [
+        ([3, 2], 0.5, "stopped before its end", "stretto train DATASET --out ."),
+        ([3, 2], 1, "still improving", "stretto train DATASET --out . --minutes 4"),
+        ([3, 2, 2], 1, "ready to try. It has only 1.0 minutes", "stretto speak . 'Hello there.' -o hello.wav"),
+        ([-1, -2, -1.5], 1, "best at step 2. More speech would help", "stretto speak . 'Hello there.' -o hello.wav"),
+    ],
+)
+def test_the_verdict_says_how_the_run_stands_and_what_to_do(losses, fraction, said, command):
+    history = History()
+    history.add({"step": 1, "seconds": 120})
+    for step, loss in enumerate(losses, 1):
+        history.add({"step": step, "validation_loss": loss})
+    context = Mock(**{"stepper.recipe.model.takes": "text", "dataset.examples": [Mock(seconds=60)]})
+    found = verdict(context, history, loop.Moment(len(losses), None, fraction, True))
+    assert (said in found.text, found.command) == (True, command)
 
 
 def test_markup_in_transcripts_and_names_stays_text_and_one_clip_is_enough(tmp_path):
@@ -92,7 +129,7 @@ def test_markup_in_transcripts_and_names_stays_text_and_one_clip_is_enough(tmp_p
     page = Page(train(corpus, tmp_path / "<u>run", steps=1))
     assert all(part in page.text for part in (text, name, "<i>corpus", "<u>run", "none are held out", "is missing"))
     assert not [tag for tag, attributes in page.tags if tag in ("script", "i", "u") or "onerror" in attributes]
-    assert len(page.embedded("audio")) == 2
+    assert len(page.embedded("audio")) == 3
 
 
 def test_watching_changes_no_weight_and_neither_does_its_failure(corpus, tmp_path, monkeypatch, caplog):
@@ -164,7 +201,7 @@ def test_attention_is_called_overdue_once_and_aligned_once(corpus, tmp_path, mon
     monkeypatch.setattr("stretto.models.attention.recipe._DUE_GUIDED", 1)
     monkeypatch.setattr(monitor.Monitor, "_add_media", lambda *_: None)
     run = train(corpus, tmp_path / "run", model="tacotron2", steps=2, every=1)
-    monkeypatch.setattr(AttentionRecipe, "attention", lambda *_: [torch.eye(20)])
+    monkeypatch.setattr(AttentionRecipe, "measures", lambda *_: score_attention(torch.eye(20))._asdict())
     for steps in (4, 5):
         train(corpus, run, model="tacotron2", steps=steps, every=1)
     said = [message[:35] for message in caplog.messages if message.startswith("Attention")]
@@ -210,7 +247,7 @@ def test_the_first_and_latest_of_many_warnings_are_shown(tmp_path):
         assert [entry.step for entry in journal.entries()] == [*range(20), *range(80, 100)]
         assert journal.left_out == 60
         resumed = WarningLog(JsonLines(tmp_path / "warnings.jsonl"), collector, 1)
-    assert resumed.entries() == [(0, "Number 0"), (1, "Number 1")]
+    assert resumed.entries() == [(0, "Number 0", ""), (1, "Number 1", "")]
 
 
 def test_time_is_shared_out_whole_with_or_without_stages():

@@ -117,8 +117,10 @@ def test_a_vocoder_fine_tunes_on_a_teacher(sources, tmp_path, caplog):
     assert not load_file(saved(tmp_path / "taught")[0])[name].equal(load_file(saved(tmp_path / "plain")[0])[name])
     stretto.train(corpus, tmp_path / "taught", steps=2, **options)
     assert "has changed" not in caplog.text
-    stretto.train(corpus, tmp_path / "taught", steps=3)
-    assert "has changed" in caplog.text
+    stretto.train(corpus, tmp_path / "taught", steps=3)  # the teacher is remembered
+    assert "has changed" not in caplog.text
+    stretto.train(corpus, tmp_path / "whole", steps=3, **options)
+    assert_same_checkpoint(tmp_path / "taught", tmp_path / "whole")
 
 
 def test_a_teacher_that_cannot_serve_is_refused(sources, corpus, tmp_path):

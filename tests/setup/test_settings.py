@@ -52,7 +52,7 @@ def test_a_bad_value_names_its_source(values, cause):
 def test_later_sources_win_and_a_limit_replaces_the_others(tmp_path):
     path = tmp_path / "my.toml"
     path.write_text('size = "small"\n[model]\nr = 2\n[train]\nepochs = 7\nseed = 1\n', encoding="utf-16")
-    config = tacotron2(*user_sources(path, {"train.seed": 2}, False, minutes=3, steps=None))
+    config = tacotron2(*user_sources({"config": path, "settings": {"train.seed": 2}, "minutes": 3, "steps": None}))
     assert (config.model.r, config.model.encoder_size, config.train.seed) == (2, 128, 2)
     assert (config.train.steps, config.train.epochs, config.train.minutes) == (0, 0, 3)
 
@@ -60,14 +60,14 @@ def test_later_sources_win_and_a_limit_replaces_the_others(tmp_path):
 def test_a_written_config_reads_back_equal(tmp_path):
     config = tacotron2(Source("test", {"model.r_schedule": [[9, 2]], "text.symbols": " \"\\é'"}))
     write_config(tmp_path / "config.toml", config.tables())
-    assert resolve(user_sources(tmp_path / "config.toml", None, False)) == config
+    assert resolve(user_sources({"config": tmp_path / "config.toml"})) == config
 
 
 @pytest.mark.parametrize(("text", "cause"), [("[model\n", "not valid TOML"), ("format_version = 99", "Upgrade")])
 def test_an_unreadable_config_is_refused(tmp_path, text, cause):
     (tmp_path / "my.toml").write_text(text)
     with pytest.raises(InputError, match=f"my.toml: .*{cause}"):
-        user_sources(tmp_path / "my.toml", None, False)
+        user_sources({"config": tmp_path / "my.toml"})
 
 
 def test_schedules_in_steps():

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from stretto.voice.levelling import MAX_PEAK
 
 import stretto
+from stretto.voice.levelling import MAX_PEAK
 
 PIPER = Path(__file__).parents[2] / ".venv-piper" / "bin" / "piper"
 needs_piper = pytest.mark.skipif(not (PIPER.exists() or os.environ.get("CI")), reason="needs 'make piper'")

@@ -1,7 +1,6 @@
 """`stretto import`."""
 
 import json
-import shlex
 from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +10,7 @@ import typer
 
 import stretto
 from stretto.cli.options import Assignments, Json, parse_assignments, speak_command, with_run_options
-from stretto.display import printable
+from stretto.display import printable, quoted
 
 
 @with_run_options("accept_unsupported")
@@ -32,7 +31,7 @@ def import_run(
         print(printable(f"{account.status:<12}{key}: {account.note}"))
     counts = Counter(account.status for account in report.keys.values())
     print(f"\n{report.model} from {report.toolkit}:", ", ".join(f"{n} {status}" for status, n in counts.most_common()))
-    run, written = (printable(shlex.quote(str(path))) for path in (out, out / "config.toml"))
+    run, written = quoted(out), quoted(out / "config.toml")
     if report.step is None:
         print(f"Train it: stretto train DATASET --config {written} --out RUN")
         return

@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import re
-import shlex
 import tomllib
 from collections.abc import Callable
 from inspect import Parameter, Signature, signature
@@ -11,7 +10,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from stretto.display import printable
+from stretto.display import quoted
 from stretto.errors import InputError
 from stretto.files import StrPath, read_text
 from stretto.models.families import FAMILIES
@@ -98,4 +97,4 @@ def read_lines(file: Path) -> list[tuple[int, str]]:
 def speak_command(run: Path, family: str) -> str:
     """The command that tries a run."""
     voice = "VOICE --vocoder " if FAMILIES[family].model.takes == "mels" else ""
-    return f"stretto speak {voice}{printable(shlex.quote(str(run)))} 'Hello there.' -o hello.wav"
+    return f"stretto speak {voice}{quoted(run)} {quoted('Hello there.')} -o hello.wav"

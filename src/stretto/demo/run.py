@@ -1,8 +1,8 @@
 """Recordings to speech in a few minutes, with nothing but the package."""
 
-import shlex
 from pathlib import Path
 
+from stretto.display import quoted
 from stretto.events import Log
 from stretto.jobs.train import train
 from stretto.overwriting import require_replaceable
@@ -36,7 +36,7 @@ def run_demo(out: Path, minutes: float = MINUTES) -> Path:
             *(
                 steps,
                 _ENOUGH_STEPS,
-                shlex.join(["stretto", "train", str(CORPUS), "--out", str(out), "--minutes", "10"]),
+                f"stretto train {quoted(CORPUS)} --out {quoted(out)} --minutes 10",
             ),
         )
     Voice.load(out).speak(SENTENCE).save(path)

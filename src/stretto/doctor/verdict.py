@@ -1,12 +1,13 @@
 """The verdict in plain words, for 80 columns."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from stretto.display import clock, counted
 from stretto.doctor.comparison import facts, slowdowns
 from stretto.doctor.measurements import Examination, Profile
 from stretto.doctor.rules import Finding, bottleneck, product_share
-from stretto.terminal.wrapping import wrap
+from stretto.terminal import wrapping
 
 _MEANINGS = {
     "data": "The device waits for batches.",
@@ -15,6 +16,7 @@ _MEANINGS = {
     "communication": "The devices wait for each other.",
 }
 _LEAST_SHARE_SHOWN = 0.015
+wrap = partial(wrapping.wrap, width=79)
 
 
 def _seconds(seconds: float) -> str:

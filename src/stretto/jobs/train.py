@@ -1,6 +1,5 @@
 """Starting or resuming a run."""
 
-import shlex
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -12,7 +11,7 @@ from typing import Unpack
 import torch
 
 from stretto.data.dataset import Dataset, Example
-from stretto.display import printable
+from stretto.display import printable, quoted
 from stretto.doctor.forecast import warn_of_days
 from stretto.errors import InputError, StrettoError
 from stretto.events import Listener, Log, listening
@@ -25,13 +24,24 @@ from stretto.report.context import RunContext
 from stretto.report.monitor import Monitor
 from stretto.report.warning_log import WarningCollector
 from stretto.runs.checkpoints import RunState
+from stretto.runs.clip_list import write_clip_list
 from stretto.runs.config_file import write_config
 from stretto.runs.folder import RunFolder
 from stretto.runs.held_out import HeldOutClip, write_held_out
+from stretto.runs.record import RunRecord
 from stretto.setup.assemble import Assembly, assemble, describe
 from stretto.setup.configure import RunConfig, Source, identify, resolve, user_sources
 from stretto.setup.options import RunOptions
-from stretto.setup.start import configure_run, cover_alphabet, load_on_every_rank, starting_weights
+from stretto.setup.same_data import require_same_data
+from stretto.setup.speakers import require_no_namesake
+from stretto.setup.start import (
+    configure_run,
+    cover_alphabet,
+    in_stored_alphabet,
+    load_on_every_rank,
+    starting_weights,
+    teacher_of,
+)
 from stretto.setup.teacher import teach
 from stretto.text.espeak import espeak_version
 from stretto.training.budget import count_in_epochs_of
@@ -62,11 +72,12 @@ class _Order:
 
 def _context(order: _Order, run: RunFolder, dataset: Dataset, assembly: Assembly, said: list[str]) -> RunContext:
     kept, held_out = dataset.split(assembly.config.data)
-    devices = ["--devices", str(assembly.training.plan.ranks)] if assembly.training.plan.ranks > 1 else []
+    devices = f" --devices {assembly.training.plan.ranks}" if assembly.training.plan.ranks > 1 else ""
     return RunContext(
         name=run.path.resolve().name,
         description=said,
-        doctor_command=shlex.join(["stretto", "doctor", str(order.dataset), "--config", str(run.config), *devices]),
+        doctor_command=f"stretto doctor {quoted(order.dataset)} --config {quoted(run.config)}{devices}",
+        text=assembly.config.text,
         settings=assembly.config.train,
         stepper=assembly.stepper,
         dataset=dataset,
@@ -109,12 +120,16 @@ def _lacks_report(run: RunFolder, step: int) -> bool:
     return not run.report.exists() or ((record := run.record()) is not None and record.reported != step)
 
 
-def _begin(run: RunFolder, config: RunConfig, dataset: Dataset, step: int, init: Path | None) -> None:
+def _begin(
+    run: RunFolder, config: RunConfig, dataset: Dataset, step: int, init: Path | None, teacher: Path | None
+) -> None:
     """The first writes to the folder. The record comes first, so that no config is ever there without its `init`."""
     run.go_on_from(step)
     if not step:
-        run.remember(init=str(init.resolve()) if init else "", reported=0)
+        run.remember(init=str(init.resolve()) if init else "", reported=0, begun_by=VERSION)
+    run.remember(teacher=str(teacher.resolve()) if teacher else "")
     write_config(run.config, config.tables())
+    write_clip_list(run.clip_list, (example.key for example in dataset.examples))
     held_out = dataset.split(config.data)[1]
     write_held_out(run.held_out, [_held_out_clip(each, dataset) for each in held_out])
 
@@ -122,20 +137,26 @@ def _begin(run: RunFolder, config: RunConfig, dataset: Dataset, step: int, init:
 def _train_rank(order: _Order, ranks: Ranks) -> TrainResult:
     """Only rank 0 touches the run's folder, so the machines need no shared disk."""
     with ExitStack() as stack:
-        run, checkpoint, init = None, None, None
+        run, checkpoint, init, teacher = None, None, None, None
         if ranks.leads:
             run = RunFolder(order.out)
             run.require_nobody_elses()
             stack.enter_context(run.locked())
-            init = starting_weights(run, order.init)
+            init, teacher = starting_weights(run, order.init), teacher_of(run, order.teacher)
             config, checkpoint = configure_run(run, order.given, init, order.dataset)
         tables = ranks.broadcast(config.tables() if ranks.leads else None)
         config = config if ranks.leads else resolve([Source("rank 0", tables)])
         saved: RunState | None = ranks.broadcast(checkpoint.state if checkpoint else None, RunState | None)
         dataset = load_on_every_rank(config, order.dataset, ranks)
+        if saved and ranks.broadcast(run and (run.record() or RunRecord()).begun_by != VERSION):
+            dataset = in_stored_alphabet(config, dataset)
+        if taught_by := ranks.broadcast(str(teacher or "")):
+            dataset = teach(dataset, config, Path(taught_by))
+        if run and checkpoint:
+            require_same_data(run, checkpoint, dataset)
+        elif init:
+            require_no_namesake(config, dataset, order.dataset, init)
         config = cover_alphabet(config, dataset, resuming=saved is not None)
-        if order.teacher is not None:
-            dataset = teach(dataset, config, order.teacher)
 
         stack.enter_context(listening(collector := WarningCollector()))
         stack.enter_context(tf32(True))
@@ -147,8 +168,6 @@ def _train_rank(order: _Order, ranks: Ranks) -> TrainResult:
         state = saved.model_copy(update=now) if saved else RunState.model_validate(now)
         state.implementations = assembly.implementations
         count_in_epochs_of(state, len(assembly.training.plan))
-        if saved and state.data_fingerprint != saved.data_fingerprint:
-            log.warning("%s has changed since step %d, so the batches will differ.", dataset.metadata, state.step)
 
         loop = Loop(run, assembly.stepper, assembly.training, assembly.validation, config.train, state)
         if done := loop.budget.fraction(state) >= 1:
@@ -162,7 +181,7 @@ def _train_rank(order: _Order, ranks: Ranks) -> TrainResult:
                 run.go_on_from(state.step)
             else:
                 warn_of_days(assembly, state)
-                _begin(run, config, dataset, state.step, init)
+                _begin(run, config, dataset, state.step, init, teacher)
             context = _context(order, run, dataset, assembly, description)
             loop.observer = Monitor(run, context, collector, state.step)
         loop.train()

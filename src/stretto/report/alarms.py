@@ -18,6 +18,7 @@ _SKIP_STEPS = 500
 # A new loss scale overflows up to 14 times on its way down, and then about once in 1,000 steps.
 _SKIP_SHARE, _SKIP_SHARE_WITH_LOSS_SCALE = 0.01, 0.05
 _MAX_LOADERS = 64
+TO_FIND_THE_CAUSE = "\n  To find the cause:\n    "
 _SUMMED = ("steps", "frames", "seconds", "data_seconds", "communication_seconds")
 
 
@@ -73,7 +74,7 @@ class Alarms:
     """Takes one command's training rows in order, and keeps the few that the rules need."""
 
     def __init__(self, settings: TrainSettings, doctor_command: str) -> None:
-        self._settings, self._doctor = settings, f"\n  To find the cause:\n    {doctor_command}"
+        self._settings, self._doctor = settings, TO_FIND_THE_CAUSE + doctor_command
         self._raised: set[str] = set()
         self._latest: deque[Row] = deque()
         self._latest_steps = 0.0

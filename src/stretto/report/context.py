@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from stretto.data.batches import BatchSource
 from stretto.data.dataset import Dataset, Example
+from stretto.text.settings import TextSettings
 from stretto.training.settings import TrainSettings
 from stretto.training.step import Stepper
 
@@ -14,6 +15,7 @@ class RunContext:
     name: str
     description: Sequence[str]  # the model, its device and its batches, as said at the start
     doctor_command: str
+    text: TextSettings
     settings: TrainSettings
     stepper: Stepper
     dataset: Dataset

@@ -1,6 +1,5 @@
 """A run's pictures and sounds: `previews/`, `samples/` and their copies in TensorBoard."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -8,16 +7,16 @@ from typing import NamedTuple
 import torch
 
 from stretto.audio.features import log_mel
-from stretto.audio.settings import AudioSettings
-from stretto.data.batches import BatchSource
 from stretto.data.dataset import Example
-from stretto.report.samples import Clip, as_wav, choose_clips, recording, synthesise
+from stretto.report.context import RunContext
+from stretto.report.samples import Clip, as_wav, choose_clips, reading, recording, synthesise
 from stretto.report.snapshots import Snapshots, put
 from stretto.runs.folder import RunFolder
 from stretto.training.metrics import MetricsLog
 from stretto.training.schedule import Position
-from stretto.training.step import Stepper
 from stretto.training.validation import evaluating
+
+_COUNTING = "1, 2, 3, 4, 5, 6."  # every language has words for it
 
 
 class Exhibit(NamedTuple):
@@ -25,11 +24,18 @@ class Exhibit(NamedTuple):
     path: Path
 
 
+def _latest_and_halfway(snapshots: Snapshots) -> list[Exhibit]:
+    steps = snapshots.steps()
+    halfway = sorted(steps[:-1], key=lambda step: abs(2 * step - steps[-1]))[:1]
+    return [Exhibit(f"Step {step:,}", snapshots.path(step)) for step in steps[-1:] + halfway]
+
+
 class Gallery:
-    def __init__(
-        self, run: RunFolder, stepper: Stepper, source: BatchSource, examples: Sequence[Example], audio: AudioSettings
-    ) -> None:
-        self._stepper, self._source, self._examples, self._audio = stepper, source, examples, audio
+    def __init__(self, run: RunFolder, context: RunContext) -> None:
+        self._stepper, self._source, self._examples = context.stepper, context.source, context.shown
+        self._audio, self._text = context.dataset.audio, context.text
+        self.sentence = _COUNTING
+        self._own = Snapshots(run.private_report, "own-words", ".wav")
         self._previews, self._samples = run.previews, run.samples
         self._recorded_mel = self._previews / "recording.png"
 
@@ -55,7 +61,7 @@ class Gallery:
 
     def rewind(self, step: int) -> None:
         sounds = [Snapshots(folder, "step", ".wav") for folder in self._samples.glob("*/")]
-        for snapshots in (*self._pictures().values(), *sounds):
+        for snapshots in (*self._pictures().values(), *sounds, self._own):
             snapshots.rewind(step)
 
     def add_recordings(self, metrics: MetricsLog, step: int) -> None:
@@ -84,12 +90,16 @@ class Gallery:
                 metrics.picture(name, step, png)
 
     def add_samples(self, metrics: MetricsLog, step: int, last: bool) -> None:
+        model = self._stepper.recipe.model
         for clip in self._clips:
             with evaluating(self._stepper):
-                samples = synthesise(self._stepper.recipe.model, clip, self._audio, step)
+                samples = synthesise(model, clip, self._audio, step)
             wav = as_wav(samples, self._audio.sample_rate)
             if self._sounds(clip).add(step, wav) or last:
                 metrics.sound(f"{clip.name}/sample", step, wav)
+        if model.takes == "text" and (own := reading(self.sentence, self._text, self._clips[0], self._audio)):
+            with evaluating(self._stepper):
+                self._own.add(step, as_wav(synthesise(model, own, self._audio, step), self._audio.sample_rate))
 
     def pictures(self) -> list[Exhibit]:
         """The latest of each kind, and the recording's."""
@@ -97,13 +107,14 @@ class Gallery:
         latest = [Exhibit(name, snapshots.path(snapshots.steps()[-1])) for name, snapshots in series.items()]
         return [*latest, Exhibit("recording", self._recorded_mel)] if self._recorded_mel.exists() else latest
 
+    def own_sounds(self) -> list[Exhibit]:
+        """Of words that are not the dataset's, so these may be shared."""
+        return _latest_and_halfway(self._own)
+
     def sounds(self) -> list[tuple[Example, list[Exhibit]]]:
         """For each clip: its recording, its latest sample, and one from about half-way there."""
         shown = []
         for clip in self._clips:
-            snapshots, recorded = self._sounds(clip), self._recording(clip)
-            steps = snapshots.steps()
-            halfway = sorted(steps[:-1], key=lambda step: abs(2 * step - steps[-1]))[:1]
-            made = [Exhibit(f"Step {step:,}", snapshots.path(step)) for step in steps[-1:] + halfway]
+            made, recorded = _latest_and_halfway(self._sounds(clip)), self._recording(clip)
             shown.append((clip.example, [Exhibit("Recording", recorded), *made] if recorded.exists() else made))
         return shown

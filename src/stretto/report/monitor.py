@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from stretto.display import listing
 from stretto.events import Log, Reported, emit
-from stretto.report.alarms import Alarms
+from stretto.report.alarms import TO_FIND_THE_CAUSE, Alarms
 from stretto.report.context import RunContext
 from stretto.report.gallery import Gallery
 from stretto.report.history import History
@@ -28,11 +28,11 @@ _SHARE_FOR_SAMPLES = 0.003  # of the time
 
 class Monitor:
     def __init__(self, run: RunFolder, context: RunContext, collector: WarningCollector, steps_done: int) -> None:
-        self._context, self._path = context, run.report
+        self._context, self._run = context, run
         self._alarms = Alarms(context.settings, context.doctor_command)
         self._rows, self._history = JsonLines(run.metrics), History(context.stepper.recipe.milestone)
         self._warning_log = WarningLog(JsonLines(run.warnings), collector, steps_done)
-        self._gallery = Gallery(run, context.stepper, context.source, context.shown, context.dataset.audio)
+        self._gallery = Gallery(run, context)
         self._said: set[str] = set()
         self._refreshed = False
         self._started, self._sampling_seconds = time.perf_counter(), 0.0
@@ -43,12 +43,16 @@ class Monitor:
     def _page(self) -> "Page":
         from stretto.report.page import Page  # slow to import, and not needed for the first step
 
-        return Page(self._path, self._context, self._history, self._warning_log, self._gallery)
+        return Page(self._run, self._context, self._history, self._warning_log, self._gallery)
 
-    def _once(self, kind: str, warning: str) -> None:
+    def _warn(self, public: str, private: str = "") -> None:
+        self._warning_log.public[public + private] = public
+        log.warning("%s%s", public, private)
+
+    def _once(self, kind: str, public: str, private: str = "") -> None:
         if kind not in self._said:
             self._said.add(kind)
-            log.warning("%s", warning)
+            self._warn(public, private)
 
     @contextmanager
     def _optional(self, task: str) -> Iterator[None]:
@@ -56,11 +60,17 @@ class Monitor:
         try:
             yield
         except Exception as error:
-            self._once(task, f"{task} failed, and training goes on. {type(error).__name__}: {error}")
+            self._once(task, f"{task} failed, and training goes on. {type(error).__name__}", f": {error}")
+
+    def begin(self, moment: Moment) -> None:
+        if not self._run.report.exists():
+            with self._optional("Writing the report"):
+                self._page.write(moment)
 
     def see(self, row: Mapping[str, float]) -> None:
         for warning in self._alarms.see(row):
-            log.warning("%s", warning)
+            public, opening, command = warning.partition(TO_FIND_THE_CAUSE)
+            self._warn(public, opening + command)
         with self._optional("Recording warnings"):
             self._warning_log.write(int(row["step"]))
 
@@ -74,9 +84,9 @@ class Monitor:
             self._warning_log.write(moment.step)
             self._page.write(moment)
             if not self._refreshed:
-                log.info("Charts and samples: %s", self._path)
+                log.info("Charts and samples: %s", self._run.report)
         self._refreshed = True
-        emit(Reported(moment.step, str(self._path)))
+        emit(Reported(moment.step, str(self._run.report)))
 
     def _judge_milestone(self, moment: Moment) -> None:
         recipe, figures, reached_at = self._context.stepper.recipe, self._history.measures, self._history.reached_at

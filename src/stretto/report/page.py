@@ -1,4 +1,8 @@
-"""`report.html`: a run at a glance, in one page that loads nothing else and runs no script."""
+"""`report.html`: a run at a glance, with no script.
+
+People share it, so it holds no path, name, transcript or recording. Those are in a second page, which it frames where
+that is present.
+"""
 
 import base64
 import time
@@ -9,19 +13,23 @@ from pathlib import Path
 import jinja2
 
 from stretto.display import clock
-from stretto.files import replacing
+from stretto.files import write_text
 from stretto.report import charts
 from stretto.report.charts import Chart, short
 from stretto.report.context import RunContext
 from stretto.report.gallery import Gallery
 from stretto.report.history import History
+from stretto.report.snapshots import put
+from stretto.report.verdict import verdict
 from stretto.report.warning_log import WarningLog
+from stretto.runs.folder import RunFolder
 from stretto.training.loop import Moment
 
 _MAX_FINDINGS = 200
 _MEDIA_TYPES = {".png": "image/png", ".wav": "audio/wav"}
 _STAGE_NAMES = {"data": "waiting for data", "save": "saving", "report": "this report", "update": "optimiser"}
 _LEAST_SHARE = 0.0005
+_WHEN_PRESENT = b"iframe.present { display: block; }\n.absent { display: none; }\n"
 
 
 def _embedded(path: Path) -> str:
@@ -29,7 +37,7 @@ def _embedded(path: Path) -> str:
 
 
 @cache
-def _template() -> jinja2.Template:
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("stretto.report", "templates"),
         autoescape=True,
@@ -38,7 +46,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"embedded": _embedded, "clock": clock, "grouped": "{:,.0f}".format}
-    return environment.get_template("report.html")
+    return environment
 
 
 def _chart(history: History, title: str, keys: Mapping[str, str], step: int, include: Sequence[float] = ()) -> Chart:
@@ -91,6 +99,8 @@ def time_shares(totals: Mapping[str, float]) -> list[tuple[str, float, float]]:
 
 def _headlines(history: History, moment: Moment) -> dict[str, str]:
     totals, latest = history.totals, history.latest
+    if not latest:
+        return {"Step": f"{moment.step:,}"}
     figures = {"Step": f"{moment.step:,}", "Epoch": f"{latest['epoch']:,.1f}"}
     figures["Training time"] = clock(totals["seconds"] + totals.get("validation_seconds", 0))
     figures["Frames a second"] = f"{totals['frames'] / totals['seconds']:,.0f}"
@@ -111,32 +121,49 @@ def _dataset_charts(context: RunContext) -> list[Chart]:
 
 class Page:
     def __init__(
-        self, path: Path, context: RunContext, history: History, warning_log: WarningLog, gallery: Gallery
+        self, run: RunFolder, context: RunContext, history: History, warning_log: WarningLog, gallery: Gallery
     ) -> None:
-        self._path, self._context, self._history, self._warning_log, self._gallery = (
-            path,
-            context,
-            history,
-            warning_log,
-            gallery,
-        )
+        self._run, self._context, self._history = run, context, history
+        self._warning_log, self._gallery = warning_log, gallery
         self._dataset_charts = _dataset_charts(context)
         self._dataset_seconds = sum(example.seconds for example in context.dataset.examples)
 
     def write(self, moment: Moment) -> None:
-        history, step = self._history, moment.step
-        page = _template().render(
-            context=self._context,
-            moment=moment,
-            written=time.strftime("%Y-%m-%d %H:%M %Z"),
-            size=(charts.WIDTH, charts.HEIGHT),
-            headlines=_headlines(history, moment),
-            warnings=self._warning_log.entries(),
-            warnings_left_out=self._warning_log.left_out,
-            sounds=self._gallery.sounds(),
-            pictures=self._gallery.pictures(),
-            milestone_charts=_milestone_charts(history, step),
-            history=history,
+        history, step, folder = self._history, moment.step, self._run.private_report
+        both = {
+            "context": self._context,
+            "model": self._context.stepper.recipe.model,
+            "warnings": self._warning_log.entries(),
+            "warnings_left_out": self._warning_log.left_out,
+        }
+        private = (
+            _templates()
+            .get_template("private.html")
+            .render(both, sounds=self._gallery.sounds(), pictures=self._gallery.pictures(), max_findings=_MAX_FINDINGS)
         )
-        with replacing(self._path) as partial:
-            partial.write_text(page, encoding="utf-8", errors="replace")  # a file's name need not be Unicode
+        put(folder / "index.html", private.encode(errors="replace"))  # a file's name need not be Unicode
+        put(folder / "present.css", _WHEN_PRESENT)
+        page = (
+            _templates()
+            .get_template("report.html")
+            .render(
+                both,
+                private=folder.name,
+                moment=moment,
+                verdict=verdict(self._context, history, moment),
+                written=time.strftime("%Y-%m-%d %H:%M %Z"),
+                size=(charts.WIDTH, charts.HEIGHT),
+                headlines=_headlines(history, moment),
+                sentence=self._gallery.sentence,
+                own_sounds=self._gallery.own_sounds(),
+                milestone_charts=_milestone_charts(history, step),
+                history=history,
+                losses=_loss_charts(history, step),
+                optimiser=_training_charts(history, step, "lr", "gradient_norm"),
+                speed=_training_charts(history, step, "frames_per_second"),
+                time_shares=time_shares(history.totals),
+                dataset_charts=self._dataset_charts,
+                dataset_seconds=self._dataset_seconds,
+            )
+        )
+        write_text(self._run.report, page)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import soundfile
+import torch
 from torch import Tensor
 
 from stretto.audio.griffin_lim import PHASE_ROUNDS
@@ -16,11 +17,17 @@ from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import Samples, load_recording
 from stretto.data.batches import Batch, BatchSource
 from stretto.data.dataset import Example
+from stretto.errors import InputError
+from stretto.events import quietly
 from stretto.model import Model, Output, Request
+from stretto.text.reading import read_sentences
+from stretto.text.settings import TextSettings
+from stretto.text.symbols import SymbolTable
 from stretto.voice.vocoding import to_samples
 
 _CLIPS, _CANDIDATES = 3, 16
 _IDEAL_SECONDS, _MAX_SECONDS = 3.0, 12.0
+_SECONDS_A_TOKEN = 0.08
 _MAX_STRETCH = 1.5  # of the recording's length
 _STEPS_OF_NOISE, _ROUNDS_FOR_NOISE = 100, 4  # so early, better phases would not make it speech
 
@@ -57,6 +64,18 @@ def choose_clips(source: BatchSource, examples: Sequence[Example]) -> list[Clip]
     else:
         rows = rows[:_CLIPS]
     return [Clip(examples[row], _alone(batch, row).map(Tensor.clone)) for row in rows]
+
+
+def reading(sentence: str, text: TextSettings, like: Clip, audio: AudioSettings) -> Clip | None:
+    """`like`, with other words. None if the voice has no symbols for them."""
+    try:
+        with quietly():
+            symbols = " ".join(each.symbols for each in read_sentences(sentence, text))
+    except InputError:
+        return None
+    tokens = torch.tensor([SymbolTable(text).encode(symbols)])
+    frames = math.ceil(_SECONDS_A_TOKEN * tokens.shape[1] * audio.sample_rate / audio.hop_length)
+    return replace(like, batch=replace(like.batch, tokens=tokens, real_frames=frames))
 
 
 def recording(clip: Clip, audio: AudioSettings) -> Samples:

@@ -45,6 +45,8 @@ class RunFolder:
         self.warnings = path / "warnings.jsonl"
         self.held_out = path / "held_out.json"
         self.report = path / "report.html"
+        self.private_report = path / "report-private"
+        self.clip_list = path / ".stretto-clips.json"
         self.tensorboard = path / "tensorboard"
         self.previews = path / "previews"
         self.samples = path / "samples"
@@ -89,6 +91,7 @@ class RunFolder:
                 self.warnings,
                 self.held_out,
                 self.report,
+                self.private_report,
                 self.tensorboard,
                 self.previews,
                 self.samples,

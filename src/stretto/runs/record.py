@@ -11,6 +11,8 @@ from stretto.sealed import seal, unseal
 
 class RunRecord(BaseModel):
     init: str = ""  # the run or voice file that this one is fine-tuned from
+    begun_by: str = ""  # the version of Stretto that took its first step
+    teacher: str = ""  # the voice whose mels it trains on
     saved: int = 0  # the step of the last checkpoint that was written
     reported: int = 0  # the step at which a command last ended with its report
 

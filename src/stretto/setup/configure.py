@@ -30,7 +30,7 @@ from stretto.voice.loading import open_voice
 
 log = Log(__name__)
 
-_FLAG_KEYS = {"model": "family", "size": "size", "speakers": "data.speakers"}
+_FLAG_KEYS = {"model": "family", "size": "size", "speakers": "data.speakers", "speaker_name": "model.speaker"}
 
 
 class Source(NamedTuple):
@@ -94,6 +94,23 @@ def _file_source(path: Path, accept_unsupported: bool) -> Source:
     return Source(str(path), translation.settings, translation.origins)
 
 
+def _require_agreement(file: Source, given: Mapping[str, Any]) -> None:
+    """A config that spells a model out would win over another model's or size's defaults, and only take its name."""
+    values = flatten(file.values)
+    family = given.get("family", values.get("family", DEFAULT_FAMILY))
+    if family != values.get("family", family) and (
+        file.foreign_keys or any(key.startswith("model.") for key in values)
+    ):
+        raise InputError(f"{file.origin}: describes {values['family']}, not {family}. Leave out --model.")
+    sizes = FAMILIES[family].recipe.sizes.values() if isinstance(family, str) and family in FAMILIES else ()
+    shape = {key for size in sizes for key in size if key.startswith("model.")}
+    if "size" in values and given.get("size", values["size"]) != values["size"] and shape and shape <= values.keys():
+        raise InputError(
+            f"{file.origin}: sets every width and depth of a {values['size']} model, so it cannot be made"
+            f" {given['size']}. Leave out --size, or --config."
+        )
+
+
 def user_sources(options: RunOptions) -> list[Source]:
     """Later ones win. Most options are the `train` settings of the same name."""
     if unknown := options.keys() - RunOptions.__annotations__.keys():
@@ -101,14 +118,15 @@ def user_sources(options: RunOptions) -> list[Source]:
     flags = {name: value for name, value in options.items() if value is not None and value is not False}
     keys = {name: f"train.{name}" for name in TrainSettings.model_fields} | _FLAG_KEYS
     given = {keys[name]: value for name, value in flags.items() if name in keys}
+    if held_out := options.get("validation"):
+        given["data.validation_list"] = str(Path(held_out).resolve())
     # The reference path is for one comparison; a resume without the flag must not stay slow.
     sources = [Source("", {"train.reference": False})]
     if voice := options.get("audio_from"):
-        sources.append(Source(str(voice), {"audio": open_voice(Path(voice)).audio.fixed()}))
+        sources.append(Source(str(voice), {"audio": open_voice(Path(voice)).audio.model_dump()}))
     if config := options.get("config"):
         sources.append(file := _file_source(Path(config), options.get("accept_unsupported", False)))
-        if file.foreign_keys and given.get("family") not in (None, family := file.values["family"]):
-            raise InputError(f"{config}: describes {family}, not {given['family']}. Leave out --model.")
+        _require_agreement(file, given | flatten(options.get("settings") or {}))
     if language := options.get("language"):
         sources.append(Source("--language", settings_for(language)))
     return [*sources, Source("--set", with_lexicon_read(options.get("settings") or {})), Source("the options", given)]

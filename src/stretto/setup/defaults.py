@@ -65,7 +65,8 @@ def suited(given: Sequence[Source], dataset: Path, trains: bool = True) -> RunCo
         chosen["train.minutes"] = min(max(round(share * speech), least), most)
     if 0 < rate <= _NARROW_RATE and not any(key.startswith("audio.") for key in named):
         chosen["audio.sample_rate"] = _NARROW_RATE
-    if "text.phonemes" not in named and corpus.clips:
+    # With no usable clip, or uncut recordings, the check of the dataset has a better question than the language.
+    if "text.phonemes" not in named and 0 < speech < len(corpus.clips):
         chosen |= _reading(corpus, config, must_know=trains and "family" not in named)
     config = resolve([Source("the defaults", chosen), *given])
     if trains:

@@ -21,7 +21,12 @@ log = Log(__name__)
 
 # These belong to one command on one machine, as the `data` settings belong to one dataset.
 _MACHINE = ("device", "precision", "kernels", "graphs", "loaders", "exchange", "stall_seconds", "reference")
-_NOT_INHERITED = {"text.language", "model.speaker", *(f"train.{name}" for name in (*LIMITS, "seed", *_MACHINE))}
+_NOT_INHERITED = {
+    "text.language",
+    "model.speaker",
+    "audio.loudness",
+    *(f"train.{name}" for name in (*LIMITS, "seed", *_MACHINE)),
+}
 _SHARE_OF_STEPS = 0.1
 # The rate carries on from where the schedule stood, within these shares of its peak.
 # More adapts sooner to the new speaker, but at first costs much of what the voice could say.

@@ -17,6 +17,7 @@ class RunOptions(TypedDict, total=False):
     epochs: Annotated[int | None, "Total passes over the data."]
     minutes: Annotated[float | None, "Total training time."]
     batch_size: Annotated[int | None, "Clips a device in a batch. Default: fill a frame budget."]
+    validation: Annotated[StrPath | None, "A list of the clips to hold out, in the dataset's own form."]
     seed: Annotated[int | None, "Seed for weights, batch order and dropout."]
     log_every: Annotated[int | None, "Steps between rows of metrics."]
     save_every: Annotated[int | None, "Steps between checkpoints."]
@@ -27,4 +28,5 @@ class RunOptions(TypedDict, total=False):
     teacher: Annotated[StrPath | None, "Train a vocoder on the mels that this run's model makes."]
     audio_from: Annotated[StrPath | None, "Take this voice's audio settings, for a vocoder that fits it."]
     speakers: Annotated[bool, "Keep the dataset's speakers apart in one model."]
+    speaker_name: Annotated[str | None, "With --init of several speakers: whose the dataset is, if it names nobody."]
     accept_unsupported: Annotated[bool, "Use another toolkit's config though some of it is not supported."]

@@ -1,9 +1,10 @@
 """Where a run starts from: its settings, its dataset and its alphabet."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from stretto.data.dataset import Dataset
-from stretto.display import listing
+from stretto.display import quoted
 from stretto.errors import InputError
 from stretto.events import Log
 from stretto.models.families import FAMILIES
@@ -15,7 +16,8 @@ from stretto.settings import flatten
 from stretto.setup.configure import RunConfig, Source, identify, resolve
 from stretto.setup.defaults import suited
 from stretto.setup.fine_tune import configure_fine_tuning
-from stretto.text.symbols import SymbolTable, describe
+from stretto.setup.speakers import cover_speakers, name_lone_speaker
+from stretto.text.symbols import SymbolTable, describe, fitted
 
 log = Log(__name__)
 
@@ -43,6 +45,17 @@ def starting_weights(run: RunFolder, init: Path | None) -> Path | None:
     return init
 
 
+def teacher_of(run: RunFolder, given: Path | None) -> Path | None:
+    """`given`, or else the one that the run has trained on so far."""
+    if given or not (record := run.record()) or not record.teacher:
+        return given
+    if not Path(record.teacher).exists():
+        raise InputError(
+            f"{run.path}: trains on the mels of {record.teacher}, which has gone. Give --teacher its place."
+        )
+    return Path(record.teacher)
+
+
 def configure_run(
     run: RunFolder, given: list[Source], init: Path | None, dataset: Path
 ) -> tuple[RunConfig, Checkpoint | None]:
@@ -59,7 +72,7 @@ def configure_run(
     if checkpoint is not None and checkpoint.state.data_fingerprint == IMPORTED:
         raise InputError(
             f"{run.path}: holds an imported voice, which has no optimiser state to resume from. Train on from it with"
-            f" --init {run.path} and another --out folder."
+            f" --init {quoted(run.path)} and another --out folder."
         )
     sources = [Source(str(run.config), stored), *given]
     before, now = identify(sources[:1]), identify(sources)
@@ -91,6 +104,7 @@ def load_on_every_rank(config: RunConfig, source: Path, ranks: Ranks) -> Dataset
     ranks.barrier()
     if ranks.local_rank != 0:
         dataset = config.load_dataset(source)
+    dataset = name_lone_speaker(config, dataset, source)
     if ranks.world_size > 1 and len(set(prints := ranks.all_gather(dataset.fingerprint()))) > 1:
         other = next(rank for rank, each in enumerate(prints) if each != prints[0])
         raise InputError(
@@ -100,26 +114,12 @@ def load_on_every_rank(config: RunConfig, source: Path, ranks: Ranks) -> Dataset
     return dataset
 
 
-def _cover_speakers(config: RunConfig, dataset: Dataset, resuming: bool) -> RunConfig:
-    known = config.vocabulary.speakers
-    if "speakers" not in FAMILIES[config.family].model.rows:  # a vocoder needs no names to serve them all
-        return config
-    if known and not dataset.speakers:
-        raise InputError(f"{dataset.metadata}: is read as one voice, and this model has speakers. Add --speakers.")
-    if not known and len(dataset.speakers) == 1:
-        raise InputError(
-            f"{dataset.metadata}: has only one speaker. Leave out --speakers, or name each clip's speaker in a column,"
-            " or give each speaker a folder."
-        )
-    added = [name for name in dataset.speakers if name not in known]
-    if added and resuming:
-        raise InputError(
-            f"{dataset.metadata}: has speakers that this run was not built for. To add them, train into another folder"
-            f" with --init and this run:{listing([repr(name) for name in added])}"
-        )
-    if absent := [repr(name) for name in known if name not in dataset.speakers]:
-        log.warning("These speakers have no clips here, so their voices will drift as it trains:%s", listing(absent))
-    return config.changed("model", speakers=(*known, *added))
+def in_stored_alphabet(config: RunConfig, dataset: Dataset) -> Dataset:
+    """Another version's rules for words may have found fewer symbols in the same transcripts."""
+    if not (unknown := SymbolTable(config.text).unknown(example.spelling for example in dataset.examples)):
+        return dataset
+    log.warning("This run has no rows for some symbols, and takes the nearest that it has: %s", describe(unknown))
+    return replace(dataset, examples=[replace(e, spelling=fitted(e.spelling, config.text)) for e in dataset.examples])
 
 
 def cover_alphabet(config: RunConfig, dataset: Dataset, resuming: bool) -> RunConfig:
@@ -130,9 +130,9 @@ def cover_alphabet(config: RunConfig, dataset: Dataset, resuming: bool) -> RunCo
     if unknown and resuming:
         raise InputError(
             f"{dataset.metadata}: uses symbols that this run was not built for ({describe(unknown)})."
-            " Respell those transcripts, or train into another folder."
+            " Respell those transcripts, or train into another folder with --init and this run."
         )
-    config = _cover_speakers(config, dataset, resuming)
+    config = cover_speakers(config, dataset, resuming)
     innate = set() if resuming else set(FAMILIES[config.family].model.innate_symbols) - set(config.text.symbols)
     symbols = config.text.symbols + "".join(sorted(innate.union(unknown)))
     return config.changed("text", symbols=symbols, language=dataset.language)

@@ -29,6 +29,8 @@ from stretto.training.validation import validate
 
 log = Log(__name__)
 
+_SECONDS_TO_FIRST_REPORT = 20  # if no validation comes sooner
+
 
 class _DivergenceError(StrettoError):
     """Whatever was worth saving has been saved."""
@@ -44,11 +46,14 @@ class Moment(NamedTuple):
 class Observer(Protocol):
     """Only rank 0 has one, so it must make no collective call."""
 
+    def begin(self, moment: Moment) -> None:
+        """Before this command's first step."""
+
     def see(self, row: Mapping[str, float]) -> None:
         """Each training row, once it is logged."""
 
     def refresh(self, metrics: MetricsLog, moment: Moment) -> None:
-        """When a validation is due, and at the end; after any save."""
+        """Soon after the start, when a validation is due, and at the end; after any save."""
 
 
 @dataclass
@@ -71,6 +76,7 @@ class Loop:
         self._metrics: MetricsLog | None = None
         self._saver: Saver | None = None
         self._rows_logged, self._has_validated, self._was_broken = 0, False, False
+        self._first_report = self.state.seconds + _SECONDS_TO_FIRST_REPORT
         self._chores: dict[str, float] = {}  # seconds spent since the last row on what is not a step
         best = self.run.checkpoints.best() if self.run else None
         best_loss = math.inf if best is None or best.state.validation_loss is None else best.state.validation_loss
@@ -90,6 +96,8 @@ class Loop:
                 if state.unvalidated or finished:
                     self._validate_and_save(self.budget.last_position(state), False, ending=finished)
                 if not finished:
+                    if self.observer:
+                        self.observer.begin(Moment(state.step, self.budget.position(state), 0.0, False))
                     self._take_steps(interrupts)
             except _DivergenceError:
                 raise
@@ -123,8 +131,8 @@ class Loop:
                 state.seconds += seconds
                 last_step_ended = now
                 finished = self.budget.fraction(state) >= 1
-                ending = finished or stopping > 0
                 emit(self._speed.event(self.budget, state))
+                ending = finished or stopping > 0 or (ranks.world_size == 1 and interrupts.stop.is_set())
                 self._record(position, finished, ending)
         interrupts.received = interrupts.received or int(signal) or None  # every rank ends by it
 
@@ -135,7 +143,8 @@ class Loop:
         if self._saver:
             self._saver.check()
         # A row also goes with each save, so that a resumed log accounts for every frame once.
-        if validating or saving or state.step % self.settings.log_every == 0:
+        early = state.seconds >= self._first_report and not (validating or ending)
+        if validating or saving or early or state.step % self.settings.log_every == 0:
             self._log_row(position)
             if self._tally.skipped_in_a_row >= self.settings.max_skipped_steps:
                 self._stop_skipping(position)
@@ -149,6 +158,9 @@ class Loop:
                 if validating and self.validation and not self._has_validated:
                     self._save(wait=True)
                 self._validate_and_save(position, saving, ending)
+        if early:
+            self._refresh(position, ending=False)
+            self._ranks.barrier()
 
     def _validate_and_save(self, position: Position, saving: bool, ending: bool) -> None:
         """Each only if it is due. The report is refreshed last."""
@@ -229,6 +241,7 @@ class Loop:
         self._chores[f"{name}_seconds"] = self._chores.get(f"{name}_seconds", 0) + running_time() - started
 
     def _refresh(self, position: Position, ending: bool) -> None:
+        self._first_report = math.inf
         if self.observer and self._metrics:
             with self._chore("report"):
                 moment = Moment(self.state.step, position, self.budget.fraction(self.state), ending)

@@ -160,7 +160,7 @@ class AttentionRecipe(Recipe):
 
     def overdue(self, figures: Mapping[str, float], step: int, run_fraction: float, phase: int) -> list[str]:
         due = _DUE_GUIDED if self.settings.guided_attention else _DUE_UNGUIDED
-        if step < (_EARLIEST_DUE if run_fraction >= 0.5 else due):
+        if step < (min(_EARLIEST_DUE, due) if run_fraction >= 0.5 else due):
             return []
         remedies = ["Check that transcripts match their clips, and cut long silences."]
         if not self.settings.guided_attention:
