@@ -6,9 +6,10 @@ import numpy as np
 CODECS = {"m4a": "aac", "aac": "aac", "mp4": "aac", "webm": "libopus", "mkv": "flac"}
 
 
-def write_media(path, samples, rate):
+def write_media(path, samples, rate, **tags):
     """An MP4 gets a picture too, as its first track."""
     with av.open(str(path), "w") as container:
+        container.metadata.update(tags)
         picture = container.add_stream("mpeg4", 1, width=16, height=16) if path.suffix == ".mp4" else None
         sound = container.add_stream(CODECS[path.suffix[1:]], rate, layout="mono")
         if picture:

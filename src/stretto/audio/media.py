@@ -1,96 +1,143 @@
-"""The sound of any usual audio or video file, in blocks, through FFmpeg's libraries. It needs the `split` extra."""
+"""The sound of any usual audio or video file, in blocks, from a child process. It needs the `split` extra."""
 
+import atexit
+import importlib.util
+import os
+import pickle
+import subprocess
+import sys
 from collections.abc import Iterator
-from itertools import chain, groupby
-from typing import TYPE_CHECKING, BinaryIO, Self
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    import av
+from stretto.errors import InputError
 
 INSTALL_EXTRA = "Install Stretto with its extra: pip install '.[split]'"
-# FFmpeg also reads playlists and scripts, which would open other files and addresses.
-_CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,wav,wv"
-_BLOCK_SAMPLES = 1 << 15
-# A decoder needs some sound from before the place that is wanted.
-_LEAD_SECONDS = 1.0
+_PROGRAM = Path(__file__).with_name("media_decoder.py")
 
 
 class UnusableAudioError(Exception):
     """Says why a clip cannot be trained on."""
 
 
+class _Decoder:
+    """A child process that decodes one file after another."""
+
+    def __init__(self) -> None:
+        # In a group of its own, it gets no Ctrl-C while it starts. -P keeps this folder's modules off its path.
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-Wignore", _PROGRAM],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        assert self.process.stdin and self.process.stdout
+        self._requests, self._answers = self.process.stdin, self.process.stdout
+        try:
+            self.receive()
+        except UnusableAudioError:
+            self.end()
+            raise InputError("The av package, which decodes audio, does not load. Run: pip install -U av") from None
+
+    def send(self, request: object) -> None:
+        with suppress(OSError):  # then it has ended, and no answer will come
+            pickle.dump(request, self._requests)
+            self._requests.flush()
+
+    def receive(self) -> tuple[str, Any]:
+        try:
+            return pickle.load(self._answers)
+        except (EOFError, pickle.UnpicklingError):
+            raise UnusableAudioError("the file is not readable audio: its decoder crashed") from None
+
+    def end(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        for pipe in (self._requests, self._answers):
+            with suppress(OSError):
+                pipe.close()
+
+
+# Starting one takes as long as decoding dozens of clips, so each is used again. A list's pop and append are atomic.
+_idle: list[_Decoder] = []
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+@atexit.register
+def _end_idle_decoders() -> None:
+    while _idle:
+        _idle.pop().end()
+
+
+def _free_decoder() -> _Decoder:
+    with suppress(IndexError):
+        while (decoder := _idle.pop()).process.poll() is not None:
+            decoder.end()
+        return decoder
+    return _Decoder()
+
+
 class Media:
-    """The first audio track of an open file."""
+    """The first audio track of an open file. Use it in a `with` block."""
 
     def __init__(self, file: BinaryIO) -> None:
-        try:
-            import av
-        except ImportError:
-            raise UnusableAudioError(f"the file is not readable without the av package. {INSTALL_EXTRA}") from None
-        try:
-            self._container = av.open(file, "r", options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore")
-        except (av.FFmpegError, OSError):
-            raise UnusableAudioError("the file is not readable audio, or is cut short") from None
-        tracks = [track for track in self._container.streams.audio if track.codec_context and track.rate]
-        if not tracks:
-            self._container.close()
-            raise UnusableAudioError("the file has no sound track that is readable")
-        self._track, self.tracks = tracks[0], len(tracks)
-        self.rate: int = self._track.rate
-        self.channels: int = self._track.channels
-        length, unit = self._track.duration, self._track.time_base
-        self.stated_seconds = float(length * unit) if length and unit else (self._container.duration or 0) / 1e6
-        # Other containers' lengths are estimates, or those of their longest track.
-        self.states_its_length = "mp4" in self._container.format.name
+        if importlib.util.find_spec("av") is None:
+            raise UnusableAudioError(f"the file is not readable without the av package. {INSTALL_EXTRA}")
         self.damaged: list[float] = []  # the seconds at which something could not be decoded
+        # The suffix helps FFmpeg to tell the format.
+        name, size = "media" + Path(str(getattr(file, "name", ""))).suffix, file.seek(0, os.SEEK_END)
+        self._file, self._decoder = file, _free_decoder()
+        self._is_open = True
+        if not (facts := self._ask((name.encode("ascii", "ignore").decode(), size))):
+            self.__exit__()
+            raise UnusableAudioError("the file has no sound track that is readable")
+        self.tracks: int = facts[0]
+        self.rate: int = facts[1]
+        self.channels: int = facts[2]
+        self.stated_seconds: float = facts[3]
+        # Other containers' lengths are estimates, or those of their longest track.
+        self.states_its_length = "mp4" in facts[4]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._container.close()
+        if self._is_open:
+            with suppress(UnusableAudioError):
+                self._ask(None)
 
-    def _frames(self) -> Iterator["av.AudioFrame"]:
-        import av
-
-        seconds = 0.0
+    def _ask(self, request: object) -> Any:
+        """None closes the file."""
+        if not self._is_open:
+            raise ValueError("The media file is closed.")
+        self._is_open = False
         try:
-            for packet in self._container.demux(self._track):
-                try:
-                    frames = self._track.decode(packet)
-                except av.FFmpegError:
-                    self.damaged.append(seconds)
-                    continue
-                seconds += sum(frame.samples / frame.sample_rate for frame in frames)
-                yield from frames
-        except av.FFmpegError:
-            self.damaged.append(seconds)
-
-    def _converted(self, frames: Iterator["av.AudioFrame"], rate: int) -> Iterator[NDArray[np.float32]]:
-        import av
-
-        # Files that were joined can change their form midway.
-        for _, alike in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)):
-            converter = av.AudioResampler("flt", rate=rate, frame_size=_BLOCK_SAMPLES)
-            for frame in chain(alike, [None]):
-                for block in converter.resample(frame):
-                    yield block.to_ndarray().reshape(block.samples, -1).astype(np.float32, copy=False)
+            self._decoder.send(request)
+            kind, value = self._decoder.receive()
+            while kind in ("read", "damaged"):
+                if kind == "read":
+                    self._file.seek(value[0])
+                    self._decoder.send(self._file.read(value[1]))
+                else:
+                    self.damaged.append(value)
+                kind, value = self._decoder.receive()
+        except BaseException:  # left in mid-exchange, it is of no more use
+            self._decoder.end()
+            raise
+        self._is_open = kind == "answer" and request is not None
+        if not self._is_open:
+            _idle.append(self._decoder)
+        if kind == "failed":
+            raise UnusableAudioError("the file is not readable audio, or is cut short")
+        return value
 
     def blocks(self, rate: int = 0, start: float = 0.0) -> Iterator[NDArray[np.float32]]:
         """(samples, channels) from `start` seconds on, at `rate` or else the track's own. Call it once."""
-        rate, frames, unwanted = rate or self.rate, self._frames(), start
-        if start > _LEAD_SECONDS and (first := next(frames, None)) is not None:
-            origin = first.time or 0.0
-            self._container.seek(round((origin + start - _LEAD_SECONDS) * 1e6))
-            frames = self._frames()
-            if (first := next(frames, None)) is None:
-                return
-            frames, unwanted = chain([first], frames), origin + start - (first.time or 0.0)
-        skip = max(round(unwanted * rate), 0)
-        for block in self._converted(frames, rate):
-            if skip < len(block):
-                yield block[skip:]
-            skip = max(skip - len(block), 0)
+        while block := self._ask((rate or self.rate, start)):
+            yield np.frombuffer(bytearray(block[0]), np.float32).reshape(-1, block[1])
