@@ -1,6 +1,7 @@
 """Finding pauses in sound, and phrases in a text."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -102,6 +103,20 @@ def test_pauses_are_found_at_any_level_and_a_stop_consonant_is_none(gain, noise,
     samples = (gain * samples + noise * np.random.default_rng(0).standard_normal(len(samples)) + hum).astype("f4")
     sounds = find_sounds(measure(np.array_split(samples, 77)))
     assert [time for sound in sounds for time in sound[:2]] == pytest.approx([60, 61.1, 61.35, 61.85], abs=0.03)
+
+
+def test_gaps_are_found_over_a_noise_floor_that_changes():
+    draws, pieces, middles = np.random.default_rng(0), [], []
+    for _ in range(40):
+        pieces += [tone(draws.uniform(2, 5), 400, RATE), np.zeros(round(draws.uniform(0.3, 0.7) * RATE))]
+        middles.append((sum(map(len, pieces)) - len(pieces[-1]) / 2) / RATE)
+    samples = np.concatenate(pieces)
+    under_db = np.where(np.arange(len(samples)) // RATE % 30 < 22, 25, 50)
+    samples += pieces[0].std() * 10 ** (-under_db / 20) * draws.standard_normal(len(samples))
+    sounds = find_sounds(measure([samples.astype("f4")]))
+    assert [(first.end + second.start) / 2 for first, second in pairwise(sounds)] == pytest.approx(
+        middles[:-1], abs=0.1
+    )
 
 
 @given(st.lists(st.tuples(st.integers(0, 120), st.integers(1, 30)), max_size=6), st.integers(1, 40))

@@ -1,7 +1,6 @@
 """`stretto split`."""
 
 import json
-import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -12,7 +11,7 @@ import typer
 import stretto
 from stretto.cli.options import Json
 from stretto.cli.reports import findings, show, wrapped
-from stretto.display import clock, counted, excerpt, printable
+from stretto.display import clock, counted, excerpt, printable, quoted
 
 _EXCERPT = 200
 
@@ -36,20 +35,27 @@ def _lines(report: "stretto.SplitReport") -> Iterator[str]:
     kept, doubtful = sum(clip.end - clip.start for clip in report.clips), len({each.id for each in report.doubtful})
     clips = counted(len(report.clips), "clip")
     yield f"Wrote {clips} ({doubtful:,} doubtful), which hold {clock(kept)} of {clock(report.seconds)} recorded."
-    dataset = printable(shlex.quote(str(report.dataset)))
-    yield f"Next: stretto train {dataset} --language {printable(shlex.quote(report.language))}"
+    if report.clips_in_dataset > len(report.clips):
+        yield f"With those of its other recordings, the dataset has {report.clips_in_dataset:,}."
+    # Beside the dataset, since two people's datasets may have one name.
+    dataset = report.dataset if report.dataset.name not in ("", "..") else report.dataset.resolve()
+    yield f"Next: stretto train {quoted(dataset)} --out {quoted(f'{dataset}-run')} --language {quoted(report.language)}"
 
 
 def split(
-    recordings: Annotated[list[Path], typer.Argument(metavar="RECORDING...", help="Audio or video files, in order.")],
-    out: Annotated[Path, typer.Option(metavar="DATASET", help="The folder for metadata.csv and wavs/.")],
+    recordings: Annotated[list[Path], typer.Argument(metavar="RECORDING...", help="Audio, video, or folders.")],
+    out: Annotated[Path, typer.Option(metavar="DATASET", help="The folder to add the clips to.")],
     text: Annotated[Path | None, typer.Option(metavar="FILE", help="What was read. Default: Whisper's words.")] = None,
     language: Annotated[str | None, typer.Option(metavar="CODE", help="Such as de. Default: detected.")] = None,
     recogniser: Annotated[str | None, typer.Option(help="A Whisper model. Default: openai/whisper-small.")] = None,
+    speaker: Annotated[int | None, typer.Option(metavar="N", help="Of several people, the one to keep.")] = None,
+    one_speaker: Annotated[bool, typer.Option("--one-speaker", help="It is all one person: do not check.")] = False,
     as_json: Json = False,
 ) -> None:
     """Cut long recordings into a dataset of clips with transcripts."""
-    report = stretto.split(recordings, out, text=text, language=language, recogniser=recogniser)
+    report = stretto.split(
+        recordings, out, text=text, language=language, recogniser=recogniser, speaker=speaker, one_speaker=one_speaker
+    )
     if as_json:
         print(json.dumps(asdict(report), default=str))
     else:

@@ -42,7 +42,7 @@ class Difference(NamedTuple):
     reason: str
 
 
-def _places(expected: Passage, heard: Passage) -> Iterator[tuple[Passage, Passage]]:
+def differing_places(expected: Passage, heard: Passage) -> Iterator[tuple[Passage, Passage]]:
     steps = Indel.opcodes([word.key for word in expected.words], [word.key for word in heard.words])
     for same, group in groupby(steps, lambda step: step.tag == "equal"):
         if not same:
@@ -54,7 +54,7 @@ def _level(amount: float, limits: tuple[float, float]) -> int:
     return sum(amount >= limit for limit in limits)
 
 
-def _reason(expected: Passage, heard: Passage) -> str:
+def describe(expected: Passage, heard: Passage) -> str:
     wanted, found = excerpt(expected.written(), 60), excerpt(heard.written(), 60)
     if not heard.words:
         return f"{wanted} was not heard"
@@ -64,7 +64,7 @@ def _reason(expected: Passage, heard: Passage) -> str:
 def compare(expected: Passage, heard: Passage) -> Difference:
     """With the worst place as the reason."""
     worst, reason, total = (SAME, 0), "", 0
-    for ours, theirs in _places(expected, heard):
+    for ours, theirs in differing_places(expected, heard):
         wanted, found = ours.letters(), theirs.letters()
         wrong, lacking = Levenshtein.distance(wanted, found), abs(len(wanted) - len(found))
         level = max(_level(lacking, _LACKING), _level(wrong, _WRONG), DOUBTFUL if not (wanted and found) else SAME)
@@ -74,7 +74,7 @@ def compare(expected: Passage, heard: Passage) -> Difference:
         else:
             total += wrong
         if (level, wrong) > worst:
-            worst, reason = (level, wrong), _reason(ours, theirs)
+            worst, reason = (level, wrong), describe(ours, theirs)
     total = min(total, Levenshtein.distance(expected.letters(), heard.letters()))
     overall = _level(total / max(len(expected.letters()), len(heard.letters()), _FEWEST_LETTERS), _SHARE)
-    return Difference(overall, _reason(expected, heard)) if overall > worst[0] else Difference(worst[0], reason)
+    return Difference(overall, describe(expected, heard)) if overall > worst[0] else Difference(worst[0], reason)

@@ -1,13 +1,14 @@
 """What was said between each pause and the next."""
 
+import math
 import time
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, groupby, islice
-from statistics import median
+from itertools import accumulate, groupby, islice, pairwise
+from statistics import fmean, median
 
 from stretto.audio.waveform import Samples
 from stretto.data.cache.locations import cache_path, digest, read_index, write_index
@@ -17,12 +18,13 @@ from stretto.recognition.differences import Passage
 from stretto.recognition.whisper import RATE, Hearing, Piece, Whisper
 from stretto.recognition.words import find_words
 from stretto.splitting.recording import LongRecording
+from stretto.splitting.restarts import find_restarts, wordless_stretch
 from stretto.splitting.sounds import LONGEST_SOUND, Sound
 
 _MARGIN_SECONDS = 0.2
 # Whisper invents words in a long silence.
 _LONGEST_PAUSE_HEARD = 4.0
-_NO_SPEECH = 0.6
+_NO_SPEECH, _LEAST_LOG_CHANCE = 0.6, -1.0
 _WINDOWS_SAMPLED, _WINDOWS_AT_ONCE = 3, 8
 _CACHED_SECONDS = 0.1  # a window that took less was heard before, and says nothing of the time that is left
 _WORTH_A_SECOND_HEARING = 0.5
@@ -39,6 +41,8 @@ class Phrase:
     text: str = ""  # as heard; empty for a noise
     chances: list[float] = field(default_factory=list)  # the recogniser's, for each word
     unsure_start: bool = False  # a word may lie on the wrong side of the pause before it
+    may_repeat: bool = False  # what comes before it may be a false start
+    wordless: float = 0.0  # the most seconds in one stretch that its words do not account for
 
 
 class Window:
@@ -84,9 +88,17 @@ def _nearest(sounds: Sequence[Sound], seconds: float) -> int:
     return min(range(len(sounds)), key=distance)
 
 
+def _is_noise(hearing: Hearing) -> bool:
+    """Whisper's own rule: it must both doubt that anybody speaks, and be unsure of the words."""
+    log_chances = [math.log(max(piece.chance, 1e-9)) for piece in hearing.pieces] if hearing.finished else []
+    return hearing.no_speech > _NO_SPEECH and fmean(log_chances or [-math.inf]) < _LEAST_LOG_CHANCE
+
+
 def _by_sound(window: Window, pieces: Sequence[Piece], language: str) -> list[Phrase]:
     """A phrase for each sound."""
     phrases = [Phrase(sound.start, sound.end) for sound in window.sounds]
+    for phrase in phrases:
+        phrase.wordless = wordless_stretch(pieces, phrase.start - window.start, phrase.end - window.start)[0]
     text, ends = "".join(piece.text for piece in pieces), list(accumulate(len(piece.text) for piece in pieces))
     reached = 0
     for word in find_words(text, language):
@@ -114,6 +126,9 @@ def _without_scraps(phrases: Sequence[Phrase], sounds: Sequence[Sound]) -> list[
         elif sound.end - sound.start < _SCRAP_SECONDS:
             gap_before = phrase.start - kept[-1].end if kept and kept[-1].text else float("inf")
             gap_after = after.start - phrase.end if after and after.text else float("inf")
+            if after and after.may_repeat and not sound.faint and sound.end - sound.start > _SCRAP_SECONDS / 2:
+                kept.append(phrase)
+                continue
             if gap_before <= min(gap_after, _SCRAP_GAP):
                 kept[-1].end = phrase.end
             elif after and gap_after <= _SCRAP_GAP and not sound.faint:
@@ -169,26 +184,31 @@ class Transcriber:
                 write_index(paths[at], found[at])
         return [Hearing(**each | {"pieces": [Piece(*piece) for piece in each["pieces"]]}) for each in found]
 
-    def _phrases(self, window: Window, samples: Samples, hearing: Hearing, again: bool = True) -> list[Phrase]:
-        """Whisper passes over a repeat and may stop early, so what it left is heard again."""
+    def _phrases(self, window: Window, samples: Samples, hearing: Hearing, again: int = 2) -> list[Phrase]:
+        """Whisper passes over a repeat and may stop early, so parts are heard again, up to `again` levels deep."""
 
-        def hear_part(first: int, last: int, again: bool) -> list[Phrase]:
+        def hear_part(first: int, last: int, again: int) -> list[Phrase]:
             part = Window(window.sounds, first, last)
             part.start, part.end = max(part.start, window.start), min(part.end, window.end)
             own = samples[round((part.start - window.start) * RATE) : round((part.end - window.start) * RATE)]
             return self._phrases(part, own, self._hear([own])[0], again)
 
         sounds = window.sounds
-        if not hearing.finished and hearing.no_speech < _NO_SPEECH and (count := len(sounds)) > 1:
+        if not hearing.finished and not _is_noise(hearing) and (count := len(sounds)) > 1:
             middle = _best_break(sounds, range(max(count // 3, 1), count - count // 3))
             return hear_part(0, middle, again) + hear_part(middle, count, again)
-        is_speech = hearing.finished and hearing.no_speech < _NO_SPEECH
+        is_speech = hearing.finished and not _is_noise(hearing)
+        if is_speech and again > 1 and (restarts := find_restarts(samples, sounds, window.start, hearing.pieces)):
+            phrases = [each for part in pairwise([0, *restarts, len(sounds)]) for each in hear_part(*part, again=1)]
+            for at in restarts:
+                phrases[at].may_repeat = True
+            return phrases
         phrases = _by_sound(window, hearing.pieces if is_speech else [], self.language)
         for wordless, run in groupby(range(len(sounds)), [not phrase.text for phrase in phrases].__getitem__):
             loud = [at for at in run if not sounds[at].faint]
             seconds = sum(sounds[at].end - sounds[at].start for at in loud)
             if again and is_speech and wordless and seconds >= _WORTH_A_SECOND_HEARING:
-                phrases[loud[0] : loud[-1] + 1] = hear_part(loud[0], loud[-1] + 1, again=False)
+                phrases[loud[0] : loud[-1] + 1] = hear_part(loud[0], loud[-1] + 1, again=0)
         return phrases
 
     def hear_windows(self, windows: Sequence[tuple[Window, Samples]]) -> list[list[Phrase]]:

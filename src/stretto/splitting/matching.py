@@ -118,6 +118,10 @@ class Matcher:
         def cost(end: int, start: int) -> float:
             return self._cost(heard[0], first.start, end) + self._cost(heard[1], start, second.end)
 
+        if first.end > second.start and not self._wrong(heard[0], first.start, first.end) + self._wrong(
+            heard[1], second.start, second.end
+        ):
+            return  # the reader went back, and said them twice
         cut = min(cuts, key=lambda at: cost(at, at))
         is_unread = first.end < second.start and self._breaks[low] == self._breaks[high] == SENTENCE
         if not is_unread and cost(cut, cut) - cost(first.end, second.start) < 8:

@@ -1,6 +1,9 @@
 """A long recording, which is only ever read from start to end and never held whole."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,16 +11,49 @@ import numpy as np
 
 from stretto.audio.media import Media, UnusableAudioError
 from stretto.audio.waveform import Samples
-from stretto.display import clock
+from stretto.data.clips import SPLIT_RECORD
+from stretto.display import clock, printable
 from stretto.errors import InputError
 from stretto.events import progress
 from stretto.splitting.sounds import RATE, find_sounds, measure
 
+_SUFFIXES = (
+    "3gp aac ac3 aif aifc aiff amr ape au avi caf flac flv m2ts m4a m4b m4v mka mkv mov mp2 mp3 mp4 mpeg mpg mts oga"
+    " ogg opus w64 wav wave webm wma wmv wv"
+)
+
+
+def _natural_order(path: Path) -> list[int | str]:
+    """Part 2 comes before part 10."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", str(path).casefold()))]
+
+
+def _recordings_in(folder: Path) -> list[Path]:
+    """Hidden files are none, and nor are the clips that `split` wrote."""
+    found, suffixes = [], {f".{suffix}" for suffix in _SUFFIXES.split()}
+    for home, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and not (name == "wavs" and SPLIT_RECORD in names)]
+        found += [Path(home, name) for name in names if name[0] != "." and Path(name).suffix.lower() in suffixes]
+    if not found:
+        raise InputError(f"{folder}: holds no audio or video files. Give a recording, or a folder of them.")
+    return sorted(found, key=_natural_order)
+
+
+def find_recordings(given: Sequence[Path]) -> list[Path]:
+    """Each is opened, so that the last is refused before hours are spent on the first."""
+    if not given:
+        raise InputError("No recording is given. Give one or more audio or video files, or a folder of them.")
+    paths, seen = [each for path in given for each in (_recordings_in(path) if path.is_dir() else [path])], set()
+    for path in paths:
+        with open_recording(path):
+            if path.resolve() in seen:
+                raise InputError(f"{path}: is given twice. Give each recording once.")
+            seen.add(path.resolve())
+    return paths
+
 
 @contextmanager
 def open_recording(path: Path) -> Iterator[Media]:
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder. Give the recordings in it, as in {path / '*.mp3'}.")
     try:
         file = path.open("rb")
     except OSError as error:
@@ -26,13 +62,12 @@ def open_recording(path: Path) -> Iterator[Media]:
         if not file.seekable():
             raise InputError(f"{path}: is a pipe, and a recording is read several times. Save it as a file first.")
         try:
-            media = Media(file)
+            with Media(file) as media:
+                yield media
         except UnusableAudioError as error:
             raise InputError(
                 f"{path}: {error}. Give an audio or video file that plays; text goes after --text."
             ) from None
-        with media:
-            yield media
 
 
 def _mono(media: Media, rate: int) -> Iterator[Samples]:
@@ -61,13 +96,17 @@ class LongRecording:
         self.path, self.seconds, self.notes = path, 0.0, list[str]()
         with open_recording(path) as media:
             self.sounds = find_sounds(measure(self._counted(media)))
-        self.rate, self.damaged = media.rate, media.damaged
+        with path.open("rb") as file:
+            self.digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        self.rate, self.damaged, self.name = media.rate, media.damaged, printable(path.name)
         if media.tracks > 1:
-            self.notes.append(f"{path} has {media.tracks} sound tracks, and the first is used.")
+            self.notes.append(f"{self.name} has {media.tracks} sound tracks, and the first is used.")
         if media.damaged:
-            self.notes.append(f"{path} is damaged at {clock(media.damaged[0])}; what cannot be decoded is left out.")
+            self.notes.append(
+                f"{self.name} is damaged at {clock(media.damaged[0])}; what cannot be decoded is left out."
+            )
         if media.states_its_length and self.seconds < media.stated_seconds - 1:
-            self.notes.append(f"{path} is cut short, at {clock(self.seconds)} of {clock(media.stated_seconds)}.")
+            self.notes.append(f"{self.name} is cut short, at {clock(self.seconds)} of {clock(media.stated_seconds)}.")
 
     def _counted(self, media: Media) -> Iterator[Samples]:
         for block in _mono(media, RATE):

@@ -43,4 +43,5 @@ class SplitReport:
     left_out_text: list[LeftOutText] = field(default_factory=list)
     left_out_audio: list[LeftOutSound] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    clips_in_dataset: int = 0  # with those of other recordings
     stopped: bool = False  # then the dataset is as it was, and what was heard is cached

@@ -27,6 +27,9 @@ _ABOVE_NOISE_DB, _UNDER_SPEECH_DB = 7.0, 36.0
 _NEVER_DB, _ALWAYS_DB = 55.0, 14.0
 _FAINT_DB = 18.0
 _CLICK_SECONDS = 0.08
+# Where the noise has risen, a long sound hides pauses. One lasts this long, and lies this far under the speech:
+# for each length of sound in seconds, the least depth in dB.
+_GAP_FRAMES, _GAP_DEPTHS = 25, ((14.0, 14.0), (5.0, 20.0))
 
 
 class Sound(NamedTuple):
@@ -79,6 +82,22 @@ def _thresholds(levels: Levels, speech: float) -> Levels:
     return np.repeat(np.array(found, np.float32), step)[: len(levels)]
 
 
+def _around_gaps(levels: Levels, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """A long sound is parted at its deepest gaps, whatever the noise is elsewhere."""
+    waiting, edge = [(start, end)], FRAMES_PER_SECOND // 2
+    while waiting:
+        start, end = waiting.pop()
+        own, seconds = levels[start:end], (end - start) / FRAMES_PER_SECOND
+        if depth := next((depth for length, depth in _GAP_DEPTHS if seconds > length), 0):
+            peaks = np.lib.stride_tricks.sliding_window_view(own[edge:-edge], _GAP_FRAMES).max(1)
+            at, floor = edge + int(peaks.argmin()), peaks.min()
+            loud = np.flatnonzero(own > floor + 2)
+            if floor < np.percentile(own, 90) - depth and loud[0] < at < loud[-1]:
+                waiting += [(start + int(loud[loud > at][0]), end), (start, start + int(loud[loud < at][-1]) + 1)]
+                continue
+        yield start, end
+
+
 def _in_pieces(levels: Levels, start: int, end: int) -> Iterator[tuple[int, int]]:
     """A sound that is too long is broken where it is quietest. No pause lies between the pieces."""
     longest = round(LONGEST_SOUND * FRAMES_PER_SECOND)
@@ -98,7 +117,8 @@ def find_sounds(levels: Levels) -> list[Sound]:
     gaps = np.flatnonzero(np.diff(loud) > SHORTEST_PAUSE * FRAMES_PER_SECOND)
     sounds = []
     for first, last in zip([*loud[:1], *loud[gaps + 1]], [*loud[gaps], *loud[-1:]], strict=True):
-        for start, end in _in_pieces(levels, int(first), int(last) + 1):
+        parts = _around_gaps(levels, int(first), int(last) + 1)
+        for start, end in (piece for part in parts for piece in _in_pieces(levels, *part)):
             faint = (levels[start:end] > speech - _FAINT_DB).sum() < _CLICK_SECONDS * FRAMES_PER_SECOND
             sounds.append(Sound(start / FRAMES_PER_SECOND, end / FRAMES_PER_SECOND, bool(faint)))
     return sounds

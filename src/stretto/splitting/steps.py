@@ -8,12 +8,13 @@ from stretto.data.clips import Finding
 from stretto.display import clock, excerpt, printable
 from stretto.errors import InputError
 from stretto.events import Log
-from stretto.splitting.folder import DatasetFolder
+from stretto.splitting.folder import DatasetFolder, add_clips
 from stretto.splitting.hearing import Transcriber, heard_in, sample
 from stretto.splitting.plan import NO_PAUSE, NO_WORDS, NOT_IN_TEXT, Plan
-from stretto.splitting.recording import LongRecording, open_recording
+from stretto.splitting.recording import LongRecording, find_recordings
 from stretto.splitting.report import SplitClip, SplitReport
 from stretto.splitting.script import Script, read_script
+from stretto.splitting.voices import require_one_voice
 from stretto.text.languages import base_code
 
 log = Log(__name__)
@@ -23,18 +24,18 @@ _LEAST_SHARE_MATCHED = 0.15
 _LONG_SECONDS = 150  # enough that it pays to check the text on samples first
 
 
-def _require_clips(report: SplitReport, named: str, text: Path | None, share_of_text: float) -> None:
-    kept, lost = sum(clip.end - clip.start for clip in report.clips), defaultdict[str, float](float)
-    for sound in report.left_out_audio:
+def _require_clips(plans: Sequence[Plan], named: str, text: Path | None, language: str, share_of_text: float) -> None:
+    kept, lost = sum(cut.end - cut.start for plan in plans for cut in plan.cuts), defaultdict[str, float](float)
+    for sound in (left_out := [sound for plan in plans for sound in plan.left_out()]):
         lost[sound.reason] += sound.end - sound.start
     if kept and max(kept / (kept + lost[NOT_IN_TEXT]), share_of_text) >= _LEAST_SHARE_MATCHED:
         return
     cause = max((NO_WORDS, NO_PAUSE, NOT_IN_TEXT), key=lost.__getitem__)
     if kept or cause == NOT_IN_TEXT:
-        longest = max(report.left_out_audio, key=lambda sound: (sound.reason == NOT_IN_TEXT, len(sound.heard)))
+        longest = max(left_out, key=lambda sound: (sound.reason == NOT_IN_TEXT, len(sound.heard)))
         raise InputError(
             f"{text}: does not match {named}. At {clock(longest.start)} the speech is {excerpt(longest.heard, 80)},"
-            f" heard as the language '{report.language}'. Give the text that was read, correct --language, or leave"
+            f" heard as the language '{language}'. Give the text that was read, correct --language, or leave"
             " out --text to have the speech transcribed."
         )
     if cause == NO_PAUSE:
@@ -47,17 +48,29 @@ def _require_clips(report: SplitReport, named: str, text: Path | None, share_of_
     raise InputError(f"{named}: has too little speech for a clip. Give a longer recording.")
 
 
-def split_into(out: Path, paths: Sequence[Path], text: Path | None, language: str, recogniser: str) -> SplitReport:
-    if not paths:
-        raise InputError("No recording is given. Give one or more audio or video files.")
-    for at, path in enumerate(paths):
-        with open_recording(path):  # the last is refused before hours are spent on the first
-            if any(map(path.samefile, paths[:at])):
-                raise InputError(f"{path}: is given twice. Give each recording once.")
+def _distinct(paths: Sequence[Path], notes: list[str]) -> list[LongRecording]:
+    found: dict[str, LongRecording] = {}
+    for each in map(LongRecording, paths):
+        if (first := found.setdefault(each.digest, each)) is not each:
+            notes.append(f"{each.name} is a copy of {first.name}, and is left out.")
+    return list(found.values())
+
+
+def split_into(
+    out: Path,
+    given: Sequence[Path],
+    text: Path | None,
+    language: str,
+    recogniser: str,
+    speaker: int | None,
+    one_speaker: bool,
+) -> SplitReport:
+    if one_speaker and speaker is not None:
+        raise InputError("--speaker and --one-speaker contradict each other. Give one of them.")
+    paths, notes = find_recordings(given), list[str]()
     named = f"{paths[0]} and {len(paths) - 1} more" if len(paths) > 1 else str(paths[0])
-    written, folder = read_script(text) if text else "", DatasetFolder(out, paths)
-    folder.check()
-    recordings = list(map(LongRecording, paths))
+    written, folder = read_script(text) if text else "", DatasetFolder(out)
+    recordings = _distinct(paths, notes)
     if not (samples := sample(recordings)):
         raise InputError(
             f"{named}: is silent, or its channels cancel each other out. Check that it plays, and that the microphone"
@@ -65,29 +78,47 @@ def split_into(out: Path, paths: Sequence[Path], text: Path | None, language: st
         )
 
     transcriber = Transcriber(recogniser, base_code(language), [sound for _, sound in samples])
-    report = SplitReport(out, code := transcriber.language, recogniser, not text, sum(r.seconds for r in recordings))
+    code, seconds, others = (
+        transcriber.language,
+        sum(each.seconds for each in recordings),
+        folder.other_clips(recordings),
+    )
+    if others and base_code(stored := folder.record.language) != code:
+        raise InputError(
+            f"{named}: is in the language {excerpt(code)}, and {out} is in {excerpt(stored)}. Give --out another"
+            f" folder, or give --language {printable(stored)} if that is what is spoken."
+        )
     if not language:
         log.info("The language is heard as '%s'. Give --language if that is wrong.", printable(code))
-    script = Script(written, code) if text else None
-    if script and report.seconds > _LONG_SECONDS:
-        heard = [heard_in([phrase], code) for phrases in transcriber.hear_windows(samples) for phrase in phrases]
-        if not any(script.matcher.match(heard)):
-            log.warning("%s has none of the speech that was sampled. If it is the wrong text, stop with Ctrl-C.", text)
+    if text and seconds > _LONG_SECONDS:
+        sampled = [phrase for phrases in transcriber.hear_windows(samples) for phrase in phrases]
+        if not any(
+            Script(written, heard_in(sampled, code), code).matcher.match([heard_in([p], code) for p in sampled])
+        ):
+            log.warning("%s has none of the speech that was sampled, so it may be the wrong text.", text)
 
-    plans: list[Plan] = []
-    for number, (each, phrases) in enumerate(zip(recordings, transcriber.phrases(recordings), strict=True), 1):
-        plans.append(plan := Plan(each, phrases, code, script, plans[-1].cursor if plans else 0))
-        for place, cut in enumerate(plan.cuts, 1):
-            name = f"{number:0{max(len(str(len(paths))), 3)}}_{place:05}"
-            report.clips.append(
-                SplitClip(name, plan.transcript(cut), each.path, round(cut.start, 3), round(cut.end, 3))
-            )
-            report.doubtful.extend(Finding(name, reason) for reason in plan.doubts(cut))
+    heard, plans = list(transcriber.phrases(recordings)), list[Plan]()
+    script = (
+        Script(written, heard_in([phrase for phrases in heard for phrase in phrases], code), code) if text else None
+    )
+    for each, phrases in zip(recordings, heard, strict=True):
+        plans.append(Plan(each, phrases, code, script, plans[-1].cursor if plans else 0))
+    words = sum(len(plan.words(cut)) for plan in plans for cut in plan.cuts)
+    _require_clips(plans, named, text, code, words / max(len(script.passage.words), 1) if script else 0.0)
+    if not one_speaker:
+        require_one_voice(plans, speaker, others)
+
+    report = SplitReport(out, language or code, recogniser, not text, seconds, notes=notes)
+    for plan in plans:
+        for cut, doubts in zip(plan.cuts, plan.doubts(), strict=True):
+            name, times = str(len(report.clips)), (round(cut.start, 3), round(cut.end, 3))
+            report.clips.append(SplitClip(name, plan.transcript(cut), plan.recording.path, *times))
+            report.doubtful.extend(Finding(name, reason) for reason in doubts)
         report.left_out_audio.extend(plan.left_out())
-        report.notes.extend(each.notes if plan.cuts else [*each.notes, f"{each.path} gives no clips."])
-    kept = [plan.words(cut) for plan in plans for cut in plan.cuts]
-    _require_clips(report, named, text, sum(map(len, kept)) / len(script.passage.words) if script else 0.0)
+        notes += (
+            plan.recording.notes if plan.cuts else [*plan.recording.notes, f"{plan.recording.name} gives no clips."]
+        )
     if script:
+        kept = (plan.words(cut) for plan in plans for cut in plan.cuts)
         report.left_out_text.extend(script.left_out((m for plan in plans for m in plan.matches if m), kept))
-    folder.write(report, recordings)
-    return report
+    return add_clips(report, recordings)
