@@ -119,7 +119,7 @@ def user_sources(options: RunOptions) -> list[Source]:
     keys = {name: f"train.{name}" for name in TrainSettings.model_fields} | _FLAG_KEYS
     given = {keys[name]: value for name, value in flags.items() if name in keys}
     if held_out := options.get("validation"):
-        given["data.validation_list"] = str(Path(held_out).resolve())
+        given |= {"data.validation_list": str(Path(held_out).resolve()), "data.validation_list_optional": False}
     # The reference path is for one comparison; a resume without the flag must not stay slow.
     sources = [Source("", {"train.reference": False})]
     if voice := options.get("audio_from"):
