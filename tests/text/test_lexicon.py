@@ -29,7 +29,7 @@ def test_whole_words_are_respelt_by_their_case_and_the_longest_first():
 def test_ipa_goes_in_as_written_and_its_neighbours_stay_unstressed():
     lexicon = ["Nguyen = /ŋwˈɪn/", "gif = /gˈɪf/"]
     assert said("a gif for Nguyen, Nguyen's cat.", lexicon, phonemes="en-us") == ["ɐ ɡˈɪf fɔːɹ ŋwˈɪn, ŋwˈɪnz kˈæt."]
-    with pytest.raises(InputError, match=r"Nguyen.*IPA.*text\.phonemes"):
+    with pytest.raises(InputError, match=r"Nguyen.*IPA.*needs phonemes"):
         said("Nguyen", lexicon)
 
 
@@ -144,3 +144,6 @@ def test_it_is_trained_on_and_travels_with_the_voice(cli, tmp_path):
     (tmp_path / "later.txt").write_text("bird = chicken")
     later = stretto.Voice.load(run, settings={"text.lexicon": str(tmp_path / "later.txt")})
     assert (later.speak("bird").samples == chicken).all()
+    (tmp_path / "later.txt").write_text("hen = duck")
+    for lexicon, expected in [("", "chicken."), (str(tmp_path / "later.txt"), "duck."), ([], "hen.")]:
+        assert stretto.pronounce("hen", run=run, settings={"text.lexicon": lexicon}).sentences[0].symbols == expected

@@ -117,7 +117,9 @@ def with_lexicon_read(values: Mapping[str, Any], folder: Path = Path()) -> Mappi
         _new_entry(str(line), f"text.lexicon, entry {number}")
     if not isinstance(path, str | Path):
         return values
-    return flat | {"text.lexicon": read_lexicon(folder / path) if path else []}
+    if not path:  # as an unset shell variable gives, which must not lose the stored entries
+        return {key: value for key, value in flat.items() if key != "text.lexicon"}
+    return flat | {"text.lexicon": read_lexicon(folder / path)}
 
 
 class _Found(NamedTuple):
@@ -128,7 +130,10 @@ class _Found(NamedTuple):
 
 
 class Lexicon:
-    """A word in lower case matches in any case. One with capitals matches as written, or all in capitals."""
+    """A word in lower case matches in any case. One with capitals matches as written, or all in capitals.
+
+    Of two entries for one word, the later holds.
+    """
 
     def __init__(self, lines: tuple[str, ...]) -> None:
         entries = {_key(entry.word): entry for entry in map(parse_entry, lines)}
@@ -190,9 +195,6 @@ class Lexicon:
         """With the lexicon's words at odd places."""
         edges = [edge for found in self._find(text, language) for edge in (found.start, found.end)]
         return [text[start:end] for start, end in pairwise([0, *edges, len(text)])]
-
-    def sound(self, phonemes: str) -> str:
-        return phonemes
 
 
 @lru_cache(maxsize=4)
