@@ -66,7 +66,7 @@ def memory(port, pid, requests):
     rng, words, sizes = random.Random(0), re.findall(r"\w+", " ".join(SENTENCES).lower()), []
     with ThreadPoolExecutor(4) as pool:
         for _ in range(10):
-            texts = [" ".join(rng.choices(words, k=rng.randint(1, 12))) + "." for _ in range(requests // 10)]
+            texts = [" ".join(rng.choices(words, k=rng.randint(1, 8))) + "." for _ in range(requests // 10)]
             list(pool.map(lambda text, kind: ask(port, text, kind), texts, ["mp3", "pcm", "wav", "flac"] * requests))
             sizes.append(
                 round(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6)
