@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
-from typing import IO, NamedTuple, cast
+from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
 import soundfile
@@ -20,7 +20,7 @@ Encoder = Callable[[Iterable[Samples], int], Chunks]
 
 _OPENAI_RATE = 24_000
 # With no header to state the length, players work it out from the bit rate, so that must be constant.
-_MP3 = {"bitrate_mode": "CONSTANT", "compression_level": 0.6}
+_MP3: dict[str, Any] = {"bitrate_mode": "CONSTANT", "compression_level": 0.6}
 
 
 def _resampled(sentences: Iterable[Samples], rate: int, wanted: int) -> Iterator[Samples]:
@@ -80,7 +80,7 @@ class Format(NamedTuple):
 
 
 RESPONSE_FORMATS = {
-    "mp3": Format("audio/mpeg", partial(_by_libsndfile, ".mp3", whole=False, **_MP3)),
+    "mp3": Format("audio/mpeg", partial(_by_libsndfile, ".mp3", **_MP3)),
     "opus": Format("audio/ogg", partial(_by_libsndfile, ".opus")),
     "aac": Format("audio/aac", _aac),
     # Its header holds its length, without which libsndfile cannot read it.
