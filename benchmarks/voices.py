@@ -1,6 +1,6 @@
 """Score voices on the held-out sentences of a run: `python -m benchmarks.voices --help`.
 
-It adds DNSMOS and the speed of synthesis to what `stretto evaluate` gives, and also scores other programs' speech.
+It adds DNSMOS to what `stretto evaluate` gives, and also scores other programs' speech.
 DNSMOS needs `pip install speechmos`.
 """
 
@@ -19,9 +19,13 @@ import torch
 
 import stretto
 from stretto.audio.features import log_mel
+from stretto.audio.settings import AudioSettings
 from stretto.audio.waveform import load_recording
+from stretto.evaluation.aesthetics import FRAMES_PER_SECOND, Aesthetics
+from stretto.evaluation.distance import frechet_distance, whitening
 from stretto.evaluation.likeness import VoiceEncoder, centre
 from stretto.evaluation.naturalness import Naturalness
+from stretto.evaluation.script import RATE
 from stretto.model import Request
 from stretto.recognition.error_rates import error_rate, words_of
 from stretto.recognition.recogniser import DEFAULT_RECOGNISER, Recogniser
@@ -36,6 +40,12 @@ def dnsmos(session, samples, rate):
     samples = soxr.resample(samples, rate, 16000)
     window = np.resize(0.9 * samples / np.abs(samples).max(), _DNSMOS_SAMPLES)  # a short clip is repeated
     return float(np.polyval(_DNSMOS_OVERALL, session.run(None, {"input_1": window[None]})[0][0, 2]))
+
+
+def listen(aesthetics, speech):
+    """The clips' mean enjoyment, and all their frames."""
+    scores, frames = zip(*(aesthetics.hear(*each) for each in speech), strict=True)
+    return fmean(scores), torch.cat(frames)
 
 
 def speech_of(source, texts, recordings, rate):
@@ -65,20 +75,30 @@ def main():
     parser.add_argument(
         "--skip", type=int, default=0, help="held-out clips to leave out, as settings were chosen on them"
     )
-    parser.add_argument("--sentences", type=int, default=25)
+    parser.add_argument("--sentences", type=int, default=25, help="distance needs about 75 s of them")
     parser.add_argument("--no-words", action="store_true", help="for a voice that does not speak English")
     options = parser.parse_args()
 
     audio, clips = open_voice(options.run).audio, read_held_out(options.run / "held_out.json")
-    recordings = [load_recording(Path(clip.audio).read_bytes(), audio).samples for clip in clips]
+    recordings, references = (
+        [load_recording(Path(clip.audio).read_bytes(), settings).samples for clip in clips]
+        for settings in (audio, AudioSettings(sample_rate=RATE))
+    )
     chosen = slice(options.skip, options.skip + options.sentences)
     texts, predictor, encoder = [clip.text for clip in clips[chosen]], Naturalness(), VoiceEncoder()
-    speaker = centre(encoder.embed(samples, audio.sample_rate) for samples in recordings[:10])
+    speaker = centre(encoder.embed(samples, RATE) for samples in references[:10])
     recogniser = None if options.no_words else Recogniser(DEFAULT_RECOGNISER)
     session = onnxruntime.InferenceSession(str(files("speechmos") / "dnsmos_models" / "sig_bak_ovr.onnx"))
+    aesthetics = Aesthetics()
+    recorded = listen(aesthetics, [(samples, RATE) for samples in references[chosen]])
+    components = whitening(recorded[1])
     for source in options.sources:
         speech, speed = speech_of(source, texts, recordings[chosen], audio.sample_rate)
+        enjoyment, frames = recorded if source == "recordings" else listen(aesthetics, speech)
         scores = {
+            "distance": frechet_distance(frames @ components, recorded[1] @ components),
+            "distance_seconds": len(recorded[1]) / FRAMES_PER_SECOND,
+            "enjoyment": enjoyment,
             "naturalness": fmean(predictor.score(*each) for each in speech),
             "dnsmos": fmean(dnsmos(session, *each) for each in speech),
             "likeness": fmean(float(encoder.embed(*each) @ speaker) for each in speech),

@@ -1,6 +1,5 @@
 """`evaluate` hears a voice in its own language."""
 
-import os
 import subprocess
 
 import pytest
@@ -8,7 +7,9 @@ import soundfile
 
 import stretto
 from corpora import needs_espeak, write_corpus
+from scorers import downloaded, use_quick_scorers
 from stretto import InputError
+from stretto.evaluation import scoring
 from stretto.recognition.error_rates import words_of
 from stretto.recognition.recogniser import DEFAULT_RECOGNISER, Recogniser, language_to_score
 from stretto.text.settings import TextSettings
@@ -36,28 +37,18 @@ def test_the_language_is_the_voices_or_else_the_texts():
 
 
 def test_a_german_voice_gets_whisper(tmp_path, monkeypatch):
-    class Listener:
-        def __init__(self, name, language):
-            self.heard = {"de": "2 Hunde"}[language]
-
-        def transcribe(self, samples, sample_rate):
-            return self.heard
-
-    monkeypatch.setattr("stretto.evaluation.scoring.Recogniser", Listener)
+    use_quick_scorers(monkeypatch, heard="2 Hunde")
+    asked, quick = [], scoring.Recogniser
+    monkeypatch.setattr(scoring, "Recogniser", lambda *given: asked.append(given) or quick(*given))
     corpus = write_corpus(tmp_path / "corpus", ["Zwei Hunde.", "Zwei Katzen."])
     run = stretto.train(corpus, tmp_path / "run", size="tiny", steps=1, settings={"text.language": "de"}).run
     result = stretto.evaluate(run, sentences=["Zwei Hunde."])
-    assert (result.recogniser, result.wer) == ("openai/whisper-small", 0)
+    assert (asked, result.recogniser, result.wer) == ([("openai/whisper-small", "de")], "openai/whisper-small", 0)
 
 
 @needs_espeak
 def test_whisper_hears_german_and_a_recogniser_without_the_language_is_refused(tmp_path):
-    try:
-        whisper = Recogniser("openai/whisper-tiny", "de")
-    except InputError:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip("needs huggingface.co")
+    whisper = downloaded(lambda: Recogniser("openai/whisper-tiny", "de"))
     subprocess.run(["espeak-ng", "-v", "de", "-s", "140", "-w", tmp_path / "a.wav", "Das ist ein Haus."], check=True)
     assert "das ist" in whisper.transcribe(*soundfile.read(tmp_path / "a.wav", dtype="float32")).lower()
     for name, language in [("openai/whisper-tiny", "eo"), (DEFAULT_RECOGNISER, "de")]:

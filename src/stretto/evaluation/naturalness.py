@@ -47,5 +47,5 @@ class Naturalness(nn.Module):
             windows, 2 * _HOP, _HOP, window=torch.hann_window(2 * _HOP), center=False, return_complex=True
         )
         compressed = torch.view_as_real(spectra * spectra.abs().clamp(min=1e-12) ** -0.7)  # [windows, bins, frames, 2]
-        features = self.cnn(compressed.permute(0, 3, 1, 2)).flatten(1, 2)
+        features = torch.stack([self.cnn(each.permute(2, 0, 1)).flatten(0, 1) for each in compressed])
         return 1 + 4 * float(self.transformer_pool_attn(features.mT).mean())
