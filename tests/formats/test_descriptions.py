@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from stretto import InputError
 from stretto.formats.descriptions import PIPER_KEYS, description_text, is_edited, read_description
 from stretto.formats.piper import INFERENCE
 
@@ -68,3 +69,9 @@ def test_an_edit_that_was_for_another_voice_is_named_and_not_applied(caplog):
 def test_a_description_that_has_lost_its_form_is_not_known(tmp_path, change):
     (path := tmp_path / "a.json").write_text(json.dumps(written(fresh()) | change))
     assert read_description(path, PIPER_KEYS) == {}
+
+
+def test_an_edit_that_broke_the_json_is_named_by_its_line(tmp_path):
+    (path := tmp_path / "a.json").write_text(description_text(fresh(), b"", {}).replace('"medium"', "high"))
+    with pytest.raises(InputError, match="line 5: is no longer valid JSON"):
+        read_description(path, PIPER_KEYS)

@@ -30,7 +30,7 @@ MARKER = "zebra"
 
 
 def disturb(run):
-    """So that layers which start at zero take part, and tokens differ in length."""
+    """So that layers which start at zero take part, tokens differ in length, and a vocoder is 24 dB too quiet."""
     checkpoints = RunFolder(run).checkpoints
     latest = checkpoints.latest()
     tensors = latest.tensors("")
@@ -38,6 +38,8 @@ def disturb(run):
     for name in tensors:
         if re.match(r"weights/.*(coupling\.end|durations\.output|log_deviation|mixing\.(bias|log_scale))", name):
             tensors[name] = tensors[name] + 0.1 * torch.randn_like(tensors[name]) + ("output.bias" in name)
+        if name == "weights/model/pqmf.synthesis":
+            tensors[name] = tensors[name] / 16
     checkpoints.save(tensors, latest.state, keep=1)
 
 
@@ -54,6 +56,7 @@ def exported(tmp_path_factory):
     vocoder = {"model.upsampling": [64], "model.kernel": 15, "model.stack_layers": 1, "audio.floor": 1e-3}
     stretto.train(corpus, folder / "vocoder", model="mb-melgan", size="tiny", steps=1, settings=common | vocoder)
     disturb(folder / "voice")
+    disturb(folder / "vocoder")
 
     def once(trained, done):
         if trained.family not in traced:
@@ -147,7 +150,9 @@ def test_the_documented_example_speaks_without_torch(exported, tmp_path):
         [sys.executable, tmp_path / "speak.py", exported / "joined.onnx", "A red hen.", tmp_path / "a.wav"], check=True
     )
     samples, rate = soundfile.read(tmp_path / "a.wav")
-    speech = stretto.Voice.load(exported / "voice", vocoder=exported / "vocoder").speak("A red hen.")
+    voice = stretto.Voice.load(exported / "voice", vocoder=exported / "vocoder")
+    speech = voice.speak("A red hen.")
+    assert voice.usual_gain() > 20
     assert (rate, loudness(samples, rate)) == (speech.sample_rate, pytest.approx(-20, abs=2))
     assert_same_but_for_gain(samples, speech.samples)
 

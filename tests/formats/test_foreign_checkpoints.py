@@ -19,8 +19,8 @@ class Toucher:
 @pytest.fixture
 def refusal(cli, tmp_path):
     def call(config=COQUI):
-        (tmp_path / "config").write_text(config)
-        result = cli("import", tmp_path / "config", "--checkpoint", tmp_path / "my.pth", "--out", tmp_path / "out")
+        (path := tmp_path / ("config.json" if config is COQUI else "config.yaml")).write_text(config)
+        result = cli("import", path, "--checkpoint", tmp_path / "my.pth", "--out", tmp_path / "out")
         assert (result.status, (tmp_path / "out").exists()) == (2, False)
         return result.err
 

@@ -4,7 +4,6 @@ import hashlib
 import json
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +28,19 @@ _MAX_BYTES = 10_000_000
 
 def read_description(path: Path, keys: set[str]) -> dict[str, Any]:
     """The file's JSON object if it has these keys, however it has been laid out since. Otherwise it is not ours."""
-    with suppress(InputError, ValueError, RecursionError, AttributeError, TypeError, LookupError):
+    try:
         found: dict[str, Any] = json.loads(read_text(path, _MAX_BYTES))
         if found.keys() >= keys:
             is_edited(found)  # raises if its maps or its record have lost their form
             return found
+    except json.JSONDecodeError as error:
+        if '"onnx_sha256"' in error.doc:
+            raise InputError(
+                f"{path}, line {error.lineno}: is no longer valid JSON ({error.msg}). Correct it to keep your edits, or"
+                " delete it."
+            ) from None
+    except (InputError, ValueError, RecursionError, AttributeError, TypeError, LookupError):
+        pass
     return {}
 
 

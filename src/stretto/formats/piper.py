@@ -36,9 +36,8 @@ piper (int64[1, phonemes] input, int64[1] input_lengths, float[3] scales) => (fl
 def _misreadings(voice: Stored, older: bool) -> list[str]:
     text = voice.text
     on_characters = "it reads characters, for which Piper spells out no numbers, and sherpa-onnx 1 exits"
-    lexicon = (
-        f"Piper does not use its lexicon of {counted(len(text.lexicon), 'word')} (--set text.lexicon= leaves it out)"
-    )
+    words = counted(len(text.lexicon), "word")
+    lexicon = f'Piper does not use its lexicon of {words} (--set "text.lexicon=[]" leaves it out)'
     found = [piper_sounds.why_misread(text, older) if text.phonemes else on_characters, lexicon * bool(text.lexicon)]
     return list(filter(None, found))
 

@@ -10,7 +10,6 @@ from torch.overrides import TorchFunctionMode
 from stretto.errors import InputError
 
 _FACTORIES = (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn)
-_COPIES = 3  # some weights are made again as they are initialised or normalised
 _FIXED_TABLES = 1 << 24  # such as Fourier bases, which are not stored
 
 
@@ -27,7 +26,7 @@ class Allowance(TorchFunctionMode):
         if func in _FACTORIES:
             size = args[0] if args and isinstance(args[0], Sequence) else [n for n in args if isinstance(n, int)]
             self._made += torch.Size(size).numel()
-            if self._made > _COPIES * self._stored + _FIXED_TABLES:
+            if self._made > self._stored + _FIXED_TABLES:
                 raise InputError(
                     f"{self._path}: states a far larger model than its {self._stored:,} weights make. It is damaged or"
                     " was not written by Stretto, so get it again from its source."
