@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from stretto.jobs.split import SplitReport, split
     from stretto.jobs.train import TrainResult, train
     from stretto.voice.voice import Speech, Voice
+    from stretto.workbench.server import StudioResult, studio
 
 __version__ = VERSION
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "SplitReport",
     "Stepped",
     "StrettoError",
+    "StudioResult",
     "TrainResult",
     "Validated",
     "Voice",
@@ -53,6 +55,7 @@ __all__ = [
     "pronounce",
     "serve",
     "split",
+    "studio",
     "train",
 ]
 
@@ -69,6 +72,7 @@ _MODULES = {
     "jobs.split": ("SplitReport", "split"),
     "jobs.train": ("TrainResult", "train"),
     "voice.voice": ("Speech", "Voice"),
+    "workbench.server": ("StudioResult", "studio"),
 }
 _HOMES = {name: f"stretto.{module}" for module, names in _MODULES.items() for name in names}
 

@@ -20,6 +20,7 @@ from stretto.cli.pronounce import pronounce
 from stretto.cli.serve import serve
 from stretto.cli.speak import speak
 from stretto.cli.split import split
+from stretto.cli.studio import studio
 from stretto.cli.train import train
 from stretto.display import Unfailing, printable_lines
 from stretto.errors import InputError, StrettoError
@@ -40,6 +41,7 @@ def _root(version: Annotated[bool, typer.Option("--version", callback=_show_vers
 
 
 app.command()(demo)
+app.command()(studio)
 app.command()(split)
 app.command()(prepare)
 app.command()(train)
