@@ -66,6 +66,8 @@ FORMS = {
     " again.",
     "page.md": f"# {ONE}\n\n* * *\n\n> Nobody on **board**, except the _cook_, | had slept well.\n\n"
     f"1. A well-known [painter](https://example.org/a) sketched the harbour wall.\n2. {FOUR}",
+    "copied.txt": f"{ONE.replace('morning', 'morn- ing')} 2 Nobody on board,\n\nxiv\n\nThe Crossing\n\n"
+    f"except the cook,3,4 had slept well.<sup>5</sup>\nmara: {THREE} {FOUR}",
     "play.txt": f"CAPTAIN. {ONE}\nCOOK (aside): {TWO} *sighs* {THREE}\nSpeaker 2: {FOUR}",
 }
 
@@ -93,6 +95,9 @@ def script(tmp_path, text, heard):
         "12 people left before the fog had lifted.",
         "She saved the recording as an MP3 before the ferry left.",
         "The cabin had 9 m² and it was 5 * 3 years old.",
+        "They sold pre- and post-war prints to the harbour master.",
+        "When the ferry landed, 3 men and a dog came ashore.",
+        "The ferry left before dawn.\n\nThe Crossing\n\nNobody on board had slept well.",
         "(All of this is in brackets.)",
     ],
 )

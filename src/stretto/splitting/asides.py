@@ -9,7 +9,7 @@ import regex
 from rapidfuzz import fuzz
 
 from stretto.recognition.differences import Passage
-from stretto.recognition.words import find_words
+from stretto.recognition.words import UNSPACED, find_words
 
 # Stands for the end of a line that is no end in the text, so that the lines keep their numbers.
 SOFT_BREAK = "\v"
@@ -19,17 +19,18 @@ _ASIDE = regex.compile(
     ^[ \t]*[\[(]?\d+:\d\d[\d:.,]*[\])]?                         # a time
     | ^[ \t]*\d{1,4}[.):]?(?=[ \t]+[\p{Lu}"“‘])                 # a line's or a verse's number
     | (?:^[ \t]*|(?<=[.!?]\ ))\p{Lu}[\w'’.-]*(?:\ [\p{Lu}\d][\w'’.-]*){0,2}(?:\ \([^()\n]*\))?:(?!\d)  # who speaks
-    | ^[ \t]*\p{Lu}{2,}(?:\ \p{Lu}{2,})?\.(?=\ \p{Lu})          # the same, in a play
+    | ^[ \t]*\p{Ll}\w*:(?=\ \p{Lu}) | ^[ \t]*\p{Lu}{2,}(?:\ \p{Lu}{2,})?\.(?=\ \p{Lu})  # the same, in a chat or a play
     | \[[^\[\]]{1,300}\]:? | \([^()]{1,300}\) | \{[^{}]{1,300}\} | （[^（）]{1,300}） | 【[^【】]{1,300}】
-    | </?\p{L}[^<>\n]{0,80}> | (?<![\w*])\*\p{L}[^*\n]{0,40}\*(?![\w*])
-    | (?<=\p{L}{2}[.,;:!?"”’»]{0,3})\d{1,3}(?![\w]|[.,:]\d)      # a footnote's number
+    | <sup>[^<>]{1,20}</sup> | </?\p{L}[^<>\n]{0,80}> | (?<![\w*])\*\p{L}[^*\n]{0,40}\*(?![\w*])
+    | (?<=\p{L}{2}[.,;:!?"”’»]{0,3})\d{1,3}(?:,\d{1,2})*(?!\w|[.,:]\d)  # a footnote's number
+    | (?<=\p{L}{4}[.,;!?"”’»]{1,2}\ )\d{1,2}(?=\ \p{L})         # the same, or a verse's, set apart
     """,
     regex.VERBOSE | regex.MULTILINE,
 )
 _WORDS_IN_A_HEADER = 8
 _CONTEXT_LETTERS, _RUN_LETTERS, _PLACES_TRIED = 20, 6, 4
 _ALIKE = 75  # per cent
-_BROKEN_WORD = regex.compile(r"\b(\p{L}++)([-‐¬\xad])[ \t]*((?:[\n\v][ \t]*){1,6})(\p{Ll}++)(\S*)[ \t]?")
+_BROKEN_WORD = regex.compile(r"\b(\p{L}++)([-‐¬\xad])([ \t]*(?:[\n\v][ \t]*){1,6}| )(\p{Ll}++)(\S*)[ \t]?")
 
 
 def _candidates(text: str) -> Iterator[tuple[int, int]]:
@@ -43,6 +44,7 @@ def _candidates(text: str) -> Iterator[tuple[int, int]]:
         words = line[0].split()
         numbered = any(word.strip("-–—[]().").isdigit() for word in (words[0], words[-1]))
         stands_out = numbered or (line[0].isupper() and not shouts) or repeats[line[0].strip()] > 1
+        stands_out |= text.endswith("\n\n", 0, line.start()) and text.startswith("\n\n", line.end())
         if not any(map(str.isalpha, line[0])) or (len(words) <= _WORDS_IN_A_HEADER and stands_out and _is_title(words)):
             whole.append(line.span())
     reached = 0
@@ -54,7 +56,7 @@ def _candidates(text: str) -> Iterator[tuple[int, int]]:
 def _is_title(words: list[str]) -> bool:
     """And not a short line of the running text."""
     plain = sum(word[0].islower() and len(word) > 3 for word in words)
-    return plain <= 1 and words[-1][-1] not in ',;:!?”"'
+    return plain <= 1 and not regex.search(r"[,;:!?”\"]$|\p{Ll}{3}\.$", words[-1]) and len("".join(words)) < 60
 
 
 class _Heard:
@@ -87,7 +89,7 @@ class _Heard:
 
 
 def _was_said(letters: str, gap: str, is_number: bool) -> bool:
-    if is_number and 2 * len(letters) >= len(gap) >= max(0.6 * len(letters), 4):  # it can be said in many ways
+    if is_number and 2 * len(letters) >= len(gap) >= max(0.5 * len(letters), 2):  # it can be said in many ways
         return fuzz.ratio(letters, gap) >= 50
     return len(gap) >= 0.6 * len(letters) > 0 and fuzz.partial_ratio(letters, gap) >= (
         _ALIKE if len(letters) < 12 else 60
@@ -116,7 +118,7 @@ def _without_unsaid(text: str, heard: _Heard, language: str) -> str:
     text = regex.sub(r"(?<!\s)\s*+\n[ \t]*\0[ \t]*\n[\s\0]*+(?=\p{Ll})", _softened, "".join(pieces))
     text = regex.sub(r"(?<=\n)[ \t]*\0[ \t]*\n", SOFT_BREAK, text)
     text = regex.sub(r"(?<=[,;:])[ \t]*\0[,;:]|(?<![ \t])[ \t]*+\0+(?=[.,;:!?])", "", text)
-    return regex.sub(r"(?<=\w)\0+(?=\w)", " ", text).replace("\0", "")
+    return regex.sub(rf"(?<=\w)(?<!{UNSPACED})\0+(?=\w)", " ", text).replace("\0", "")
 
 
 def _softened(match: regex.Match[str]) -> str:
@@ -134,8 +136,10 @@ def _mend_broken_words(text: str, heard: str) -> str:
     def mended(match: regex.Match[str]) -> str:
         first, mark, gap, second, rest = match.groups()
         halves = first.lower(), second.lower()
+        if gap == " " and "".join(halves) not in whole:  # as in "pre- and post-war"
+            return match[0]
         hyphen = "-" if mark in "-‐" and halves in pairs and "".join(halves) not in whole else ""
-        return first + hyphen + second + rest + SOFT_BREAK * len(re.findall("[\n\v]", gap))
+        return first + hyphen + second + rest + (SOFT_BREAK * len(re.findall("[\n\v]", gap)) or " ")
 
     return _BROKEN_WORD.sub(mended, text).replace("\xad", "")
 

@@ -100,7 +100,9 @@ class LongRecording:
             self.digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
         self.rate, self.damaged, self.name = media.rate, media.damaged, printable(path.name)
         if media.tracks > 1:
-            self.notes.append(f"{self.name} has {media.tracks} sound tracks, and the first is used.")
+            self.notes.append(
+                f"{self.name} has {media.tracks} sound tracks, and the first is used. To use another, export it."
+            )
         if media.damaged:
             self.notes.append(
                 f"{self.name} is damaged at {clock(media.damaged[0])}; what cannot be decoded is left out."

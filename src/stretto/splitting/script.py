@@ -27,7 +27,7 @@ _UNREAD = regex.compile(
     r"""
     ^\d+[.,]\d+\t\d+[.,]\d+\t                                   # the times of Audacity's labels
     | ^[ \t]*(?:\#{1,6}|[*>•])\ (?=.*\w) | ^[ \t]*[-*=_~\#][-*=_~\# \t]{2,}$  # a heading's or a list's mark, a rule
-    | \[\^?(?:\d{1,3}|\p{L})\] | (?<=\p{L}{3}|[^\w\s])[⁰¹²³⁴-⁹]+ | [†‡¶♪♫]     # a footnote's mark, music
+    | \[\^?(?:\d{1,3}|\p{L})\] | (?<=\p{L}{3}|[^\w\s])[⁰¹²³⁴-⁹ᵃ-ᵛᶜᶠⁱⁿ①-⑳§]+ | [†‡¶♪♫]  # a footnote's mark, music
     | [\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]             # invisible
     """,
     regex.VERBOSE | regex.MULTILINE,
@@ -44,6 +44,13 @@ def _is_a_document(path: Path) -> bool:
     return False
 
 
+def _nothing_or_a_space(mark: regex.Match[str]) -> str:
+    """A footnote's mark may be all that parts two sentences."""
+    return " " * (
+        mark.string.endswith(tuple(".,;!?"), 0, mark.start()) and mark.string[mark.end() : mark.end() + 1].isalpha()
+    )
+
+
 def read_script(path: Path) -> str:
     """Its lines keep their numbers."""
     document = InputError(f"{path}: is a formatted document. Save it as plain text, in UTF-8, and give that.")
@@ -55,7 +62,7 @@ def read_script(path: Path) -> str:
     text = regex.sub("[ﬀ-ﬆ]", lambda match: unicodedata.normalize("NFKC", match[0]), text if words is None else words)
     # A dataset's list cannot hold a pipe, which people also type for the full stop of Indic scripts.
     text = regex.sub(r"(?<=[\p{Devanagari}\p{Bengali}\p{Gurmukhi}] ?)\|", "।", text).replace("|", " ")
-    text = _UNREAD.sub("", text).replace("\0", "")
+    text = _UNREAD.sub(_nothing_or_a_space, unicodedata.normalize("NFC", text)).replace("\0", "")
     if not any(map(str.isalpha, text)):
         raise InputError(f"{path}: holds no words. Give the text that was read, or leave out --text.")
     return text

@@ -74,7 +74,7 @@ def split_into(
     if not (samples := sample(recordings)):
         raise InputError(
             f"{named}: is silent, or its channels cancel each other out. Check that it plays, and that the microphone"
-            " was on."
+            f" was on.{''.join(f' {note}' for each in recordings for note in each.notes)}"
         )
 
     transcriber = Transcriber(recogniser, base_code(language), [sound for _, sound in samples])

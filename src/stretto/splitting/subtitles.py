@@ -12,7 +12,8 @@ import pysubs2
 from stretto.errors import InputError
 
 _FORMATS = {".ass": "ass", ".ssa": "ssa", ".ttml": "ttml", ".dfxp": "ttml", ".smi": "sami", ".sami": "sami"}
-_CUE = re.compile(r"^[ \t]*\d+:[\d:.,]+ *--> *\d+:[\d:.,]+", re.MULTILINE)
+# Subtitles are often saved as .txt.
+_MARKS = {"vtt": r"\A\s*WEBVTT", "srt": r"^[ \t]*\d+:[\d:.,]+ *--> *\d+:[\d:.,]+", "ass": r"^Dialogue: \d+,\d+:"}
 # pysubs2 would take a line with two words' times for the start of a cue.
 _WORD_TIME = re.compile(r"<\d[\d:.]+>")
 _TURN = re.compile(r"^\s*[-–—]\s*(?=\D)|>>+")  # marks another speaker
@@ -32,13 +33,8 @@ def _unrolled(cues: Sequence[list[str]]) -> list[str]:
 
 def subtitle_text(path: Path, text: str) -> str | None:
     """A line for each cue, or None if these are no subtitles."""
-    form = (
-        "vtt"
-        if text.lstrip().startswith("WEBVTT")
-        else "srt"
-        if _CUE.search(text)
-        else _FORMATS.get(path.suffix.lower())
-    )
+    marked = (form for form, mark in _MARKS.items() if re.search(mark, text, re.MULTILINE))
+    form = next(marked, _FORMATS.get(path.suffix.lower()))
     if form is None:
         return None
     try:
