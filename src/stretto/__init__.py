@@ -10,7 +10,7 @@ from stretto.version import VERSION
 if TYPE_CHECKING:
     from stretto.jobs.cache import CacheReport, cache
     from stretto.jobs.doctor import Diagnosis, diagnose
-    from stretto.jobs.evaluate import Evaluation, evaluate
+    from stretto.jobs.evaluate import Comparison, Evaluation, compare, evaluate
     from stretto.jobs.export import ExportResult, export
     from stretto.jobs.importing import ImportReport, import_run
     from stretto.jobs.prepare import DatasetReport, prepare
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 __version__ = VERSION
 __all__ = [
     "CacheReport",
+    "Comparison",
     "DatasetReport",
     "Diagnosis",
     "Evaluation",
@@ -47,6 +48,7 @@ __all__ = [
     "Validated",
     "Voice",
     "cache",
+    "compare",
     "diagnose",
     "evaluate",
     "export",
@@ -63,7 +65,7 @@ __all__ = [
 _MODULES = {
     "jobs.cache": ("CacheReport", "cache"),
     "jobs.doctor": ("Diagnosis", "diagnose"),
-    "jobs.evaluate": ("Evaluation", "evaluate"),
+    "jobs.evaluate": ("Comparison", "Evaluation", "compare", "evaluate"),
     "jobs.export": ("ExportResult", "export"),
     "jobs.importing": ("ImportReport", "import_run"),
     "jobs.prepare": ("DatasetReport", "prepare"),
