@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 import pytest
-from configs import COQUI, MOZILLA, TENSORFLOWTTS, TENSORFLOWTTS_TACOTRON2, TOML
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stretto
+from configs import COQUI, MOZILLA, TENSORFLOWTTS, TENSORFLOWTTS_TACOTRON2, TOML
 from corpora import contents, training_rows
 from stretto import InputError
 from stretto.formats.key_map import leaves

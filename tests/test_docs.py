@@ -1,0 +1,134 @@
+"""Every `stretto` command and Python example in the docs runs, on a few tones in place of the reader's own files.
+
+A long job is stopped by its token once it is under way, and the scorers are quick stand-ins.
+"""
+
+import io
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import soundfile
+
+import stretto
+from configs import COQUI, TENSORFLOWTTS
+from corpora import TEXTS, tone, write_corpus, write_speakers
+from media import write_media
+from scorers import use_humming_voices, use_quick_scorers
+from stretto.evaluation import scoring
+from stretto.events import listening, stop_token
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# What a test cannot have: several GPUs, a published size or checkpoint, and any address but loopback.
+STAND_INS = {
+    r" \[[^]]*\]": "",
+    r"--devices \d+": "--devices 1",
+    r"--model MODEL": "--model glow-tts",
+    r"\bMINUTES\b": "1",
+    r"--checkpoint \S+\.pth": "",
+    r"--host \S+": "--host 127.0.0.1",
+    r"^serve\b": "serve --port 0 --wyoming-port 0",
+    r"^studio\b": "studio --port 0 --no-browser",
+    r"OTHER\.\.\.": "tuned",
+}
+UNDER_WAY = ("warming up", "finding pauses")
+
+
+def blocks(language):
+    return [
+        (page, code)
+        for page in PAGES
+        for code in re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
+    ]
+
+
+def commands():
+    found = {}
+    for page, code in blocks("sh"):
+        for command in re.findall(r"(?m)(?:^|\| |srun |-m )stretto ([^|\n]+)", code.replace("\\\n", " ")):
+            for pattern, stand_in in STAND_INS.items():
+                command = re.sub(pattern, stand_in, command)
+            found.setdefault(shlex.join(shlex.split(command, comments=True)), page.name)
+    return [pytest.param(command, id=f"{page}: {command}") for command, page in found.items()]
+
+
+@pytest.fixture(scope="module")
+def readers_files(tmp_path_factory):
+    home, tiny = tmp_path_factory.mktemp("home"), {"size": "tiny", "steps": 1, "progress": False}
+    corpus = write_corpus(home / "my_voice", TEXTS[:4])
+    for name in ("DATASET", "ljspeech", "arctic_slt"):
+        shutil.copytree(corpus, home / name)
+    for name, model in {"run": "source-filter", "VOCODER": "source-filter-vocoder", "VOICE": "glow-tts"}.items():
+        stretto.train(corpus, home / name, model=model, language="en", **tiny)
+    stretto.train(
+        write_speakers(home / "pair", [("ann", 260), ("bo", 110)]), home / "two", speakers=True, language="en", **tiny
+    )
+    for name in ("tuned", "slt", "voice", "other_run", "RUN"):
+        shutil.copytree(home / "run", home / name, dirs_exist_ok=True)
+    for name in ("voice", "my_voice"):
+        stretto.export(home / "run", home / f"{name}.safetensors")
+    texts = {"config.json": COQUI, "multiband_melgan.v1.yaml": TENSORFLOWTTS, "words.txt": "hen = ten", "key": "k" * 32}
+    for name in ("chapter.txt", "lines.txt", "reading.txt", "benchmarks/sentences.txt"):
+        texts[name] = "A red hen.\nTen men.\n"
+    for name, text in texts.items():
+        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).write_text(text, "utf-8")
+    soundfile.write(home / "part1.mp3", tone(2), 22050)
+    for name in ("reading.m4a", "part2.mp4"):
+        write_media(home / name, tone(2, rate=48000), 48000)
+    return home
+
+
+@pytest.fixture
+def home(readers_files, tmp_path, monkeypatch):
+    def stop_once_under_way(event):
+        working = isinstance(event, stretto.Progress) and event.text.startswith(UNDER_WAY)
+        if working or isinstance(event, stretto.Stepped | stretto.Listening):
+            stop_token().set()
+
+    monkeypatch.chdir(shutil.copytree(readers_files, tmp_path / "home"))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(b"A red hen."))))
+    use_quick_scorers(monkeypatch)
+    monkeypatch.setattr("stretto.recognition.listening.Recogniser", scoring.Recogniser)
+    return stop_once_under_way
+
+
+@pytest.mark.parametrize("command", commands())
+def test_a_command_runs(command, home, monkeypatch, capsysbinary):
+    from stretto.cli.main import app
+
+    arguments = shlex.split(command)
+    if "--speakers" in arguments or "--speaker" in arguments:
+        for name, source in {"DATASET": "pair", "RUN": "two"}.items():
+            shutil.rmtree(name)
+            Path(source).rename(name)
+    if "--out" in arguments:
+        shutil.rmtree(arguments[arguments.index("--out") + 1], ignore_errors=True)
+    if arguments[0] == "evaluate":
+        use_humming_voices(monkeypatch)
+    with listening(home):
+        assert not app(arguments, standalone_mode=False)  # a refusal raises
+    assert capsysbinary.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "code", [pytest.param(code, id=page.name) for page, code in blocks("python") if "stretto." in code]
+)
+def test_a_python_example_runs(code, home, monkeypatch):
+    names, before = {"stretto": stretto}, set(Path().iterdir())
+    if "evaluate(" in code or "compare(" in code:
+        use_humming_voices(monkeypatch)
+    for name in ("train", "serve"):  # each call gets a token of its own
+        call = getattr(stretto, name)
+
+        def stoppable(*arguments, call=call, **options):
+            with listening(home):
+                return call(*arguments, **options)
+
+        monkeypatch.setattr(stretto, name, stoppable, raising=False)
+    exec(code, names)
+    assert len(names) > 2 or set(Path().iterdir()) > before  # it named a result, or wrote a file
