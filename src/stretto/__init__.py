@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from stretto.jobs.serve import ServeResult, serve
     from stretto.jobs.split import SplitReport, split
     from stretto.jobs.train import TrainResult, train
+    from stretto.splitting.voices import SeveralVoicesError
     from stretto.voice.voice import Speech, Voice
     from stretto.workbench.server import StudioResult, studio
 
@@ -39,6 +40,7 @@ __all__ = [
     "Reported",
     "Saved",
     "ServeResult",
+    "SeveralVoicesError",
     "Speech",
     "SplitReport",
     "Stepped",
@@ -73,6 +75,7 @@ _MODULES = {
     "jobs.serve": ("ServeResult", "serve"),
     "jobs.split": ("SplitReport", "split"),
     "jobs.train": ("TrainResult", "train"),
+    "splitting.voices": ("SeveralVoicesError",),
     "voice.voice": ("Speech", "Voice"),
     "workbench.server": ("StudioResult", "studio"),
 }

@@ -34,7 +34,7 @@ class ExportResult:
 def _state(trained: Stored) -> RunState:
     """With any changed settings, and how it was trained, for fine-tuning. The `data` section may name files."""
     state = trained.checkpoint.state
-    config = {
+    config: dict[str, Any] = {
         name: state.config[name] for name in ("format_version", "family", "size", "train") if name in state.config
     }
     sections = {"audio": trained.audio, "text": trained.text, "model": trained.settings}
