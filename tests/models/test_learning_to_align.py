@@ -30,7 +30,7 @@ def test_attention_finds_each_frames_symbol():
     def share_right():
         stepper.set_training(False)
         with torch.no_grad():
-            return (torch.stack(recipe.attention(unseen, 1)).argmax(2) == truth).float().mean()
+            return (recipe._predict(unseen, unseen.frame_counts, 1)[0].alignments.argmax(2) == truth).float().mean()
 
     assert share_right() < 0.3
     assert (torch.arange(LENGTH) * TOKENS // LENGTH == truth).float().mean() < 0.6

@@ -23,7 +23,6 @@ from stretto.ops.conv.module import Upsample
 from stretto.ops.grouped_conv.fused import FORMS
 from stretto.ops.grouped_conv.module import GroupedConv
 from stretto.ops.leaky_relu.module import LeakyReflect
-from stretto.ops.spectral_loss.fused import loss_fused
 from stretto.ops.spectral_loss.module import SpectralLoss
 from stretto.ops.spectral_loss.reference import loss_reference
 from stretto.setup.configure import Source, resolve
@@ -61,7 +60,7 @@ def test_the_fused_spectral_loss_equals_the_reference(resolution, samples):
     made, real = torch.randn(2, 3, samples).double()
     made[0, 300:800] *= 1e-5  # partly under the floor
     made.requires_grad_()
-    losses = [loss(made, real, resolution) for loss in (loss_fused, loss_reference)]
+    losses = [SpectralLoss([resolution])(made, real), loss_reference(made, real, resolution)]
     torch.testing.assert_close(*losses)
     assert relative_error(*(torch.autograd.grad(loss, made)[0] for loss in losses)) < 1e-7
 

@@ -9,6 +9,7 @@ import torch
 
 import stretto
 from corpora import TEXTS, rows, training_rows, write_corpus
+from exports import as_exported
 from recipes import build
 from stretto.audio.envelope import BANDS
 from stretto.audio.features import log_mel
@@ -18,6 +19,9 @@ from stretto.model import Request
 from stretto.models.source_filter.aligner import Aligner
 from stretto.models.synthesiser.contrast import Contrast
 from stretto.models.synthesiser.model import Filters
+from stretto.ranks.group import ALONE
+from stretto.setup.assemble import assemble
+from stretto.setup.configure import Source, resolve
 from stretto.text.symbols import SymbolTable
 from stretto.voice.loading import open_voice
 
@@ -72,13 +76,14 @@ def test_the_exported_voice_and_vocoder_make_the_same_samples(runs, tmp_path):
     voice, vocoder = (open_voice(runs / name) for name in ("voice", "vocoder"))
     assert vocoder.audio == voice.audio != AudioSettings()
     exported = [stretto.export(runs / name, tmp_path / f"{name}.onnx") for name in ("voice", "vocoder")]
-    assert json.loads(exported[0].json.read_text())["defaults"] == {"speed": 1, "noise": 0, "pitch": 0}
-    of_voice, of_vocoder = (onnxruntime.InferenceSession(each.onnx) for each in exported)
+    assert json.loads(exported[0].description.read_text())["defaults"] == {"speed": 1, "noise": 0, "pitch": 0}
+    of_voice, of_vocoder = (onnxruntime.InferenceSession(each.path) for each in exported)
     for text, speed, pitch in [("a", 1.0, 0.0), ("ten men, then a hen? " * 6, 0.8, 3.0)]:
         tokens = torch.tensor([SymbolTable(voice.text).encode(text)])
         expected = voice.model.waveform(tokens, speed, 0.0, pitch)
         controls = {name: np.float32([value]) for name, value in {"speed": speed, "noise": 0, "pitch": pitch}.items()}
-        np.testing.assert_allclose(of_voice.run(None, {"tokens": tokens.numpy(), **controls})[0], expected, atol=1e-3)
+        found = of_voice.run(None, {"tokens": tokens.numpy(), **controls})[0]
+        np.testing.assert_allclose(found, as_exported(expected, runs / "voice"), atol=1e-3)
         mels = log_mel(expected, voice.audio)
         remade = vocoder.model.synthesise(mels[0], Request()).samples
         np.testing.assert_allclose(of_vocoder.run(None, {"log_mel": mels.numpy()})[0][0], remade, atol=1e-3)
@@ -100,7 +105,8 @@ def test_silence_whispers_and_clips_with_no_voiced_frame_give_a_finite_loss(mode
     click[:40] = click[-40:] = noise[:40]
     for index, samples in enumerate([noise, noise * 0.01, click, np.convolve(noise, np.sin(np.arange(40) / 3) / 8)]):
         soundfile.write(corpus / "wavs" / f"c{index}.wav", samples, 22050)
-    run = stretto.train(corpus, tmp_path / "run", model=model, size="tiny", steps=6, batch_size=1, log_every=1).run
+    options = {"model": model, "size": "tiny", "settings": {"data.screen": False, "audio.loudness": 0}}
+    run = stretto.train(corpus, tmp_path / "run", steps=6, batch_size=1, log_every=1, **options).run
     assert [row["skipped_steps"] for row in training_rows(run)] == [0] * 6
     assert all(math.isfinite(value) for row in rows(run) for key, value in row.items() if key.endswith("loss"))
 
@@ -123,6 +129,20 @@ def test_the_flat_start_finds_each_symbols_frames_and_lets_a_space_hold_a_pause(
     assert torch.stack(right[-12:]).mean() > 0.9 > right[0]
 
 
+def test_the_loader_cuts_each_waveform_at_the_frames_that_are_made_as_audio(corpus):
+    settings = {"family": "source-filter", "size": "tiny", "text.symbols": "".join(map(chr, range(32, 250)))}
+    config = resolve([Source("test", settings | {"train.segment_frames": 60})])
+    dataset = config.load_dataset(corpus)
+    made = assemble(config, dataset, ALONE)
+    batch = made.training.load(made.training.plan.epoch(0, 0)[0])
+    cut, keys = made.stepper.recipe._cut(batch), {example.id: example.key for example in dataset.examples}
+    starts = cut.places[1][:, 0].tolist()
+    assert (batch.waveforms.shape[1], max(starts) > 0) == (60 * 256, True)
+    for name, start, found in zip(batch.ids, starts, batch.waveforms, strict=True):
+        expected = dataset.waveforms[keys[name]][start * 256 :][: 60 * 256, 0]
+        np.testing.assert_array_equal(found, np.pad(expected, (0, 60 * 256 - len(expected))))
+
+
 def test_contrast_restores_the_recorded_deviation():
     contrast, recorded = Contrast(), torch.randn(4, 50, BANDS)
     recorded -= recorded.mean(2, keepdim=True)
@@ -138,6 +158,8 @@ def test_the_waveform_loss_asks_for_noise_where_the_recording_is_noise():
     def loss(noise_share):
         gains = flat + 0.5 * math.log(1 - noise_share), flat + 0.5 * math.log(noise_share)
         filters = Filters(pitch, torch.zeros(4, 64, 1), *gains)
-        return recipe.waveform_loss(recipe.model.synthesiser, filters, recorded, torch.ones(4, 32), torch.rand(4))
+        synthesiser = recipe.model.synthesiser
+        sources = synthesiser.sources(pitch, filters.voicing, torch.rand(2, 4))
+        return recipe.waveform_loss(synthesiser, sources, filters, recorded, torch.ones(4, 32))
 
     assert loss(0.99) < loss(0.3) < loss(0.01)

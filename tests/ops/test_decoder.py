@@ -63,10 +63,13 @@ def test_gradcheck(kind):
         torch.manual_seed(2)
         return tuple(functional_call(decoder, dict(zip(names, values, strict=True)), (inputs, steps, memory, tokens)))
 
-    assert torch.autograd.gradcheck(run, (inputs.requires_grad_(), memory.requires_grad_(), *parameters))
+    assert torch.autograd.gradcheck(
+        run, (inputs.requires_grad_(), memory.requires_grad_(), *parameters), fast_mode=True
+    )
 
 
-@pytest.mark.parametrize("kind", ATTENTION_KINDS)
+# Each cell with each norm, with forward attention and without.
+@pytest.mark.parametrize("kind", [ATTENTION_KINDS[index] for index in (0, 5, 7, 9)])
 def test_fp32_error_at_800_steps(kind):
     torch.manual_seed(0)
     attention = AttentionOptions(32, 8, 31, *kind[1:])

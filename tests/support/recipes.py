@@ -31,7 +31,9 @@ def random_batch(frames, tokens, dtype=torch.float64, spare_samples=1024):
     frame_counts, token_counts = torch.tensor(frames), torch.tensor(tokens)
     ids = torch.randint(1, 10, (len(tokens), max(tokens))) * length_mask(token_counts, max(tokens))
     mels = torch.randn(len(frames), max(frames), 80, dtype=dtype)
-    waveforms = 0.1 * torch.randn(len(frames), max(frames) * 256 + spare_samples, dtype=dtype)
+    waveforms = 0.1 * torch.randn(
+        len(frames), max(*frames, 16 if spare_samples else 0) * 256 + spare_samples, dtype=dtype
+    )
     own = torch.Generator().manual_seed(sum(frames))
     tracks = torch.randn(len(frames), max(frames), 2, CHANNELS, dtype=dtype, generator=own) - 3
     tracks[..., PITCH], tracks[..., VOICING] = 5.3 + 0.1 * tracks[..., PITCH], tracks[..., VOICING] > -3.5

@@ -4,12 +4,14 @@ import os
 import sys
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from recipes import random_batch
 from stretto import InputError
+from stretto.data.plan import BatchSpec
 from stretto.errors import StrettoError
 from stretto.models.families import FAMILIES
 from stretto.models.glow_tts.recipe import GlowTtsRecipe
@@ -22,9 +24,9 @@ from stretto.training.settings import TrainSettings
 from stretto.training.step import REFERENCE, Execution, StepPath, Stepper
 from stretto.training.tuning import autotune
 from stretto.training.tuning.check import Check, check_apart
-from stretto.training.tuning.device import require_kernels_for
 from stretto.training.tuning.memory import graph_bytes, largest_fitting
 from stretto.training.tuning.paths import CheckFailure, candidates, first_safe
+from stretto.training.tuning.precision import DTYPES, Choice
 from tape import TapeRecorder, quick_interpreter  # noqa: F401
 
 CPU = torch.device("cpu")
@@ -133,7 +135,7 @@ def test_the_faster_recurrence_is_timed_in_a_graph_and_is_checked_too(cache, mon
     config = resolve([Source("test", {"family": "tacotron2", "size": "tiny", "text.symbols": "abc"})])
     chosen, _, winners = execution.choose_execution(config, recipe := config.build_recipe(), CPU, 2, None, ALONE, {})
     Stepper(recipe, config.train, CPU, chosen)
-    assert all("in a graph" in name for name in winners)
+    assert all("in a graph" in name for name in winners if "precision" not in name)
     assert recipe.model.decoder.joined == bool(seconds_for_a_product)
     assert checked == ([()] if seconds_for_a_product else [(), ("a library's product",) * 2])
 
@@ -157,20 +159,33 @@ def test_without_triton_no_path_with_kernels_is_tried(monkeypatch, caplog):
     assert "Triton is not installed" in caplog.text
 
 
-def test_a_build_without_code_for_the_card_names_one_that_has_it(monkeypatch):
-    def refuse(*_, **__):
-        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nSearch for")
+def test_the_room_kept_for_graphs_counts_each_shape_at_its_own_length():
+    def room(*lengths):
+        specs = [BatchSpec([0, 1], frames, 4, None) for frames in lengths]
+        source = SimpleNamespace(
+            plan=SimpleNamespace(epoch=lambda *_: specs),
+            load_shard=lambda spec, _: random_batch([spec.frames] * 2, [4, 3], torch.float32),
+        )
+        return graph_bytes(stepper, source, 1)
 
-    require_kernels_for(CPU)
-    monkeypatch.setattr(torch, "ones", refuse)
-    with pytest.raises(InputError, match=r"on the device\)\. Install .* cu126"):
-        require_kernels_for(CPU)
-
-
-def test_the_room_kept_for_graphs_grows_with_the_decoders_steps():
     stepper = check_of("tacotron2")._stepper(FUSED, False)
-    short, long = (graph_bytes(stepper, random_batch([frames] * 2, [4, 3], torch.float32), 16) for frames in (8, 48))
-    assert long - short > 10 * 14 * 16 * 10_000  # steps, launches, graphs and bytes
+    short, middle, long = (room(frames) for frames in (8, 16, 48))
+    assert long - short > 10 * 14 * 10_000  # steps, launches and bytes
+    assert room(16, 48, 8) == pytest.approx(short + middle + long, rel=0.01)
+
+
+@pytest.mark.parametrize(("wanted", "ends_in"), [("auto", (FUSED, "fp32")), ("fp16", (REFERENCE, "fp16"))])
+def test_half_precision_in_which_no_path_passes_gives_way_to_fp32(cache, monkeypatch, wanted, ends_in):
+    def check(check, path):
+        return CheckFailure("not finite", True) if torch.float16 in check.execution.precisions.values() else None
+
+    monkeypatch.setattr(execution, "choose_precisions", lambda *_: {"model": Choice("fp16", "")})
+    monkeypatch.setattr(execution, "candidates", lambda *_: [FUSED, REFERENCE])
+    monkeypatch.setattr(execution, "check_apart", check)
+    config = resolve([Source("test", {"size": "tiny", "text.symbols": "abc", "train.precision": wanted})])
+    chosen, choices, _ = execution.choose_execution(config, config.build_recipe(), CPU, 2, None, ALONE, {})
+    assert (chosen.path, choices["model"].precision) == ends_in
+    assert chosen.precisions == {"model": DTYPES[ends_in[1]]}
 
 
 def test_a_crash_in_the_check_leaves_this_process_whole():

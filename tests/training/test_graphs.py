@@ -216,13 +216,12 @@ def test_a_step_that_fits_only_without_a_graph_goes_on_eagerly(caplog):
 @pytest.mark.kernels
 def test_graphs_make_room_for_a_validation():
     class Crowded(Regression):
+        milestone = None
+
         def losses(self, batch, phase):
             if not self.module.training and len(stepper.graphs):
                 raise torch.OutOfMemoryError
             return super().losses(batch, phase)
-
-        def attention(self, batch, phase):
-            return []
 
     stepper, batch = stepper_for(Crowded(nn.Linear(4, 2)), "cpu", True), batch_of(torch.randn(10, 4))
     source = SimpleNamespace(plan=SimpleNamespace(epoch=lambda *_: [0]), load=lambda _: batch, sample=lambda _: batch)

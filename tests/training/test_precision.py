@@ -1,4 +1,5 @@
 import json
+import shutil
 from statistics import fmean
 
 import pytest
@@ -12,16 +13,18 @@ from recipes import build
 from stretto import InputError
 from stretto.demo.run import CORPUS
 from stretto.models.families import FAMILIES
+from stretto.setup import execution
 from stretto.training import loss_scale
 from stretto.training.schedule import Position
 from stretto.training.settings import TrainSettings
 from stretto.training.step import Execution, Stepper
-from stretto.training.tuning import precision
+from stretto.training.tuning import autotune, precision
 from stretto.training.tuning.precision import Abilities, choose
 from toys import Adversarial, Regression, batch_of
 
 H100, V100 = Abilities(True, frozenset({"bf16", "fp16"})), Abilities(True, frozenset({"fp16"}))
 GTX_1080, CPU = Abilities(True, frozenset()), Abilities(False, frozenset())
+ZEN_5 = Abilities(False, frozenset({"bf16"}))
 QUICK = {"audio.sample_rate": 8000, "audio.mel_max_hz": 4000, "data.validation_fraction": 0}
 SETTINGS = {
     "mb-melgan": {"train.discriminator_start": 12},
@@ -42,6 +45,7 @@ def fp16_stepper(recipe):
         (V100, False, "fp16"),
         (GTX_1080, True, "fp32"),
         (CPU, False, "fp32"),
+        (ZEN_5, True, "fp32"),
     ],
 )
 def test_auto_follows_the_device_and_the_part(abilities, makes_audio, expected):
@@ -55,12 +59,59 @@ def test_bf16_is_refused_on_a_gpu_without_it():
 
 @pytest.mark.parametrize(("half_seconds", "expected"), [(0.7, "bf16"), (5.0, "fp32")])
 def test_auto_keeps_a_part_in_fp32_if_its_convolutions_are_slower_in_half(monkeypatch, half_seconds, expected):
-    monkeypatch.setattr(precision, "abilities_of", lambda device: H100)
     monkeypatch.setattr(
         precision, "timings", lambda *_: ({"a": half_seconds if torch.is_autocast_enabled("cpu") else 1}, "")
     )
-    choices = precision.choose_precisions(build("mb-melgan"), "auto", torch.device("cpu"), 2)
+    choices = precision.choose_precisions(build("mb-melgan"), "auto", H100, torch.device("cpu"), 2, pytest.fail)
     assert (choices["model"].precision, choices["discriminator"].precision) == ("fp16", expected)
+
+
+@pytest.mark.parametrize(
+    ("fault", "seconds", "expected"), [(1, 0.3, "fp16"), (1, 1.0, "fp32"), (1, 10.0, "fp32"), (torch.nan, 0.3, "fp32")]
+)
+def test_a_card_without_tensor_cores_is_found_by_trying_fp16(cache, monkeypatch, fault, seconds, expected):
+    conv1d = precision.F.conv1d
+    monkeypatch.setattr(precision, "_PROBE", (1, 4, 8))
+    monkeypatch.setattr(precision.F, "conv1d", lambda x, w: conv1d(x, w) * (fault if x.dtype == torch.float16 else 1))
+    monkeypatch.setattr(autotune, "_seconds", lambda trial, _: seconds if torch.float16 in trial.args else 1.0)
+    choices = precision.choose_precisions(build("glow-tts"), "auto", V100, torch.device("cpu"), 2, pytest.fail)
+    assert choices["model"].precision == expected
+
+
+@pytest.fixture
+def bf16_takes(cache, monkeypatch):
+    """A CPU with bf16, on which a tiny model is worth timing. The steps do run, but their times are planted."""
+
+    def plant(share):
+        def seconds(trial, device):
+            trial()
+            return share if "bf16" in trial.args[0].values() else 1.0
+
+        monkeypatch.setattr(autotune, "_seconds", seconds)
+
+    monkeypatch.setattr(execution, "abilities_of", lambda device: ZEN_5)
+    monkeypatch.setattr(precision, "_FEWEST_PARAMETERS", 0)
+    monkeypatch.setattr(autotune, "_TIMED_ROUNDS", 1)
+    return plant
+
+
+@pytest.mark.parametrize(("first", "later", "kept"), [(0.5, 2.0, "bf16"), (0.95, 0.5, "fp32")])
+def test_a_cpu_keeps_the_faster_precision_for_the_whole_run(bf16_takes, cache, tmp_path, first, later, kept):
+    corpus = write_corpus(tmp_path / "corpus", TEXTS[:2])
+    options = {"model": "source-filter", "size": "tiny", "settings": QUICK | {"train.optimizer.kind": "muon"}}
+    stretto.train(corpus, tmp_path / "asked", steps=4, precision=kept, **options)
+    for steps, share in ((2, first), (4, later)):
+        bf16_takes(share)
+        stretto.train(corpus, tmp_path / "auto", steps=steps, **options)
+        shutil.rmtree(cache)
+    found, expected = (load_file(saved(tmp_path / name)[-1]) for name in ("auto", "asked"))
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
+def test_a_tiny_model_is_never_timed():
+    for family in FAMILIES:
+        choices = precision.choose_precisions(build(family), "auto", ZEN_5, torch.device("cpu"), 2, pytest.fail)
+        assert {choice.precision for choice in choices.values()} == {"fp32"}
 
 
 @pytest.mark.parametrize("family", FAMILIES)

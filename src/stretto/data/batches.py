@@ -63,7 +63,10 @@ class Batch:
 
 
 class BatchSource:
-    """A set of clips and their plan. With `segment_frames`, a batch holds one random cut of each of its clips."""
+    """A set of clips and their plan. With `segment_frames`, a batch holds one random cut of each of its clips.
+
+    With `waveform_frames`, the clips are whole and only their waveforms are cut.
+    """
 
     def __init__(
         self,
@@ -73,6 +76,7 @@ class BatchSource:
         make_plan: Callable[[Sequence[int], Sequence[int]], BatchPlan],
         segment_frames: int,
         speakers: Sequence[str] = (),
+        waveform_frames: int = 0,
     ) -> None:
         ids = {name: index for index, name in enumerate(speakers)}
         self._speakers = np.array([ids[example.speaker] for example in examples if speakers], np.int64)
@@ -84,6 +88,7 @@ class BatchSource:
         self.replan(make_plan)
         # Whole clips get samples past their last frame, so that its window never reaches the tensor's edge.
         self._spare_samples = 0 if segment_frames else dataset.audio.fft_size
+        self._waveform_frames = waveform_frames
 
     def replan(self, make_plan: Callable[[Sequence[int], Sequence[int]], BatchPlan]) -> None:
         self.plan = make_plan(self._planned_frames, self._token_counts.tolist())
@@ -101,7 +106,8 @@ class BatchSource:
     def load(self, spec: BatchSpec) -> Batch:
         # NumPy, because torch would start a second thread pool in the prefetching thread.
         dataset, hop, rows = self._dataset, self._dataset.audio.hop_length, len(spec.clips)
-        samples = 0 if dataset.waveforms is None else spec.frames * hop + self._spare_samples
+        samples = self._waveform_frames * hop or spec.frames * hop + self._spare_samples
+        samples = 0 if dataset.waveforms is None else samples
         tokens = np.full((rows, spec.tokens), PAD, np.int64)
         mels = np.full((rows, spec.frames, dataset.audio.mel_bands), dataset.audio.log_floor, np.float32)
         waveforms, frame_counts, starts = np.zeros((rows, samples), np.float32), [], []
@@ -114,6 +120,8 @@ class BatchSource:
             starts.append(start)
             tokens[row, : len(self._tokens[index])] = self._tokens[index]
             if dataset.waveforms is not None:
+                if self._waveform_frames:  # in fp32, as a recipe finds the same frame from `Batch.cuts`
+                    start += int(np.float32(cut) * np.float32(max(len(mel) - self._waveform_frames, 0)))
                 waveform = dataset.waveforms[example.key][start * hop : start * hop + samples, 0]
                 waveforms[row, : len(waveform)] = waveform
         batch = Batch(

@@ -32,6 +32,12 @@ def diagonal_distance(step_counts: Tensor, steps: int, token_counts: Tensor, tok
     return time[:, :, None] - text[:, None]
 
 
+def for_each_frame(of_tokens: Tensor, path: Tensor) -> Tensor:
+    """(batch, tokens, size) -> (batch, frames, size), given each frame's token. It is faster than `gather`."""
+    rows = path + torch.arange(path.shape[0], device=path.device)[:, None] * of_tokens.shape[1]
+    return of_tokens.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, path.shape)
+
+
 def normal_like(x: Tensor, generator: torch.Generator | None) -> Tensor:
     """The exporter knows only the global generator."""
     return torch.randn_like(x) if generator is None else torch.empty_like(x).normal_(generator=generator)

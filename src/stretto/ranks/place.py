@@ -4,11 +4,13 @@ import ipaddress
 import os
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from stretto.errors import InputError
 
 LOOPBACK = "127.0.0.1"
+_TERMINAL = "/dev/tty"
 
 
 @dataclass(frozen=True)
@@ -53,17 +55,32 @@ def _first_slurm_node(nodes: str) -> str:
         raise InputError(f"scontrol cannot list the nodes '{nodes}'. Set MASTER_ADDR to the first of them.") from None
 
 
+def _is_interactive_shell(variables: Mapping[str, str]) -> bool:
+    """`srun --pty` gives a terminal to one task alone. An srun started there passes on only the variable."""
+    if "SLURM_PTY_PORT" in variables:
+        with suppress(OSError):
+            os.close(os.open(_TERMINAL, os.O_RDONLY))
+            return True
+    return False
+
+
 def place_from(variables: Mapping[str, str] = os.environ) -> Place | None:
     """None for a process that runs alone."""
-    if "WORLD_SIZE" in variables:
+    # Not SLURM_NTASKS, which a batch script also sees: only srun's step has really started that many processes.
+    under_srun = "SLURM_STEP_NUM_TASKS" in variables
+    # Many batch scripts export WORLD_SIZE, and leave the ranks to srun.
+    if "WORLD_SIZE" in variables and ("RANK" in variables or not under_srun):
         if (count := _number(variables, "WORLD_SIZE")) <= 1:
             return None
         rank, local_rank, port = (_number(variables, name) for name in ("RANK", "LOCAL_RANK", "MASTER_PORT"))
         held_by_agent = variables.get("TORCHELASTIC_USE_AGENT_STORE") == "True"
         host, all_here = variables.get("MASTER_ADDR", LOOPBACK), variables.get("LOCAL_WORLD_SIZE") == str(count)
         return _place(rank, count, local_rank, host, port, not held_by_agent, all_here)
-    # Not SLURM_NTASKS, which a batch script also sees: only srun's step has really started that many processes.
-    if "SLURM_STEP_NUM_TASKS" in variables and (count := _number(variables, "SLURM_STEP_NUM_TASKS")) > 1:
+    if (
+        under_srun
+        and not _is_interactive_shell(variables)
+        and (count := _number(variables, "SLURM_STEP_NUM_TASKS")) > 1
+    ):
         rank, local_rank, job = (_number(variables, name) for name in ("SLURM_PROCID", "SLURM_LOCALID", "SLURM_JOB_ID"))
         host = variables.get("MASTER_ADDR") or _first_slurm_node(variables.get("SLURM_STEP_NODELIST", ""))
         port = _number(variables, "MASTER_PORT") if "MASTER_PORT" in variables else 20000 + job % 10000

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from stretto.data.batches import BatchSource
+from stretto.data.batches import Batch, BatchSource
 from stretto.data.dataset import Dataset
 from stretto.display import counted
 from stretto.errors import InputError
@@ -27,6 +27,7 @@ from stretto.training.tuning.precision import Choice
 log = Log(__name__)
 
 _CLIPS_FOR_THE_CHECK = 6
+_FRAMES_TIMED, _SEGMENTS_TIMED = 2048, 8
 
 
 @dataclass
@@ -37,6 +38,16 @@ class Assembly:
     validation: BatchSource | None
     precisions: Mapping[str, Choice]
     implementations: dict[str, str]
+
+
+def _sample(source: BatchSource, device: torch.device, segments: bool) -> Batch:
+    """A few of the longest clips for a GPU's check, or a quick batch of the shortest for a CPU's timings."""
+    if device.type == "cuda":
+        spec, clips = source.plan.worst()[-1], _CLIPS_FOR_THE_CHECK
+    else:
+        spec = min(source.plan.epoch(0, 0), key=lambda spec: spec.frames).shards(source.plan.ranks)[0]
+        clips = _SEGMENTS_TIMED if segments else max(_FRAMES_TIMED // spec.frames, 1)
+    return source.load(spec.shards(-(-len(spec.clips) // clips))[0])
 
 
 def assemble(
@@ -50,7 +61,12 @@ def assemble(
     seed_step(settings.seed, 0, device)
     recipe = config.build_recipe()
     kept, held_out = dataset.split(config.data)
-    source = partial(BatchSource, segment_frames=recipe.segment_frames, speakers=config.vocabulary.speakers)
+    source = partial(
+        BatchSource,
+        segment_frames=recipe.segment_frames,
+        speakers=config.vocabulary.speakers,
+        waveform_frames=recipe.waveform_frames,
+    )
     training = source(dataset, kept, symbols, partial(plan_for, config, ranks.world_size))
     if ranks.leads and checkpoint is None:
         recipe.initialise(training)
@@ -64,9 +80,8 @@ def assemble(
     ranks.barrier()
     ranks.broadcast_(recipe.weights().values())
 
-    worst = training.plan.worst()[-1]
-    clips = len(worst.shards(ranks.world_size)[0].clips)
-    sample = training.load(worst.shards(-(-len(worst.clips) // _CLIPS_FOR_THE_CHECK))[0])
+    clips = len(training.plan.worst()[-1].shards(ranks.world_size)[0].clips)
+    sample = _sample(training, device, bool(recipe.segment_frames))
     earlier = checkpoint.state.implementations if checkpoint else {}
     execution, precisions, implementations = choose_execution(config, recipe, device, clips, sample, ranks, earlier)
     stepper = Stepper(recipe, settings, device, execution, ranks)

@@ -9,7 +9,7 @@ from stretto.errors import InputError
 from stretto.events import Log
 from stretto.setup.configure import RunConfig
 from stretto.training.step import Stepper
-from stretto.training.tuning.memory import can_hold, largest_fitting, one_of_each_shape
+from stretto.training.tuning.memory import can_hold, largest_fitting
 
 log = Log(__name__)
 
@@ -17,6 +17,7 @@ _FIRST_BUDGET_TRIED = 16000
 # Estimates: the multiprocessors that a default batch keeps busy, and the scale beyond which updates gain little.
 _BUSY_MULTIPROCESSORS, _LARGEST_SCALE = 32, 4
 _FEWEST_BATCHES = 20  # in an epoch
+_SHARE_BESIDE_GRAPHS = 0.75  # of the batch that would fit without them
 
 
 def plan_for(config: RunConfig, ranks: int, frames: Sequence[int], tokens: Sequence[int]) -> BatchPlan:
@@ -24,12 +25,11 @@ def plan_for(config: RunConfig, ranks: int, frames: Sequence[int], tokens: Seque
     return BatchPlan(frames, tokens, scale * config.train.batch_size, scale * budget, config.data, ranks)
 
 
-def _fits(config: RunConfig, stepper: Stepper, source: BatchSource) -> bool:
+def _fits(config: RunConfig, stepper: Stepper, source: BatchSource, with_graphs: bool = True) -> bool:
     source.replan(partial(plan_for, config, stepper.ranks.world_size))
-    shapes = one_of_each_shape(source.plan)
-    graphs = len(shapes) * min(config.train.accumulate, 2)  # a step's last batch has graphs of its own
-    trials = [*source.plan.worst(), max(shapes, key=lambda spec: spec.frames)]
-    return all(stepper.ranks.all_gather(can_hold(stepper, [source.load_shard(spec, 0) for spec in trials], graphs)))
+    # A step's last batch has graphs of its own.
+    graphs = min(config.train.accumulate, 2) if with_graphs and stepper.graphs is not None else 0
+    return all(stepper.ranks.all_gather(can_hold(stepper, source, graphs)))
 
 
 def suit_to_gpu(config: RunConfig, stepper: Stepper, source: BatchSource, multiprocessors: int) -> RunConfig:
@@ -48,18 +48,29 @@ def suit_to_gpu(config: RunConfig, stepper: Stepper, source: BatchSource, multip
 
 
 def fit_to_memory(config: RunConfig, stepper: Stepper, source: BatchSource) -> RunConfig:
-    """Shrink the frame budget until the worst batch fits or, if it is 0, find the largest. A batch size is kept."""
+    """Shrink the frame budget until the worst batch fits or, if it is 0, find the largest. A batch size is kept.
+
+    The graphs are given up first, if that saves the batch or much of it.
+    """
     ranks, settings = stepper.ranks, config.train
     key = "batch_size" if settings.batch_size else "frame_budget"
 
-    def fits(size: int) -> bool:
-        return _fits(config.changed("train", **{key: size}), stepper, source)
-
     wanted = getattr(settings, key)
-    longest = max(spec.frames for spec in source.plan.worst())
-    found = largest_fitting(
-        fits, wanted or _FIRST_BUDGET_TRIED, wanted or source.plan.clips * longest // ranks.world_size
-    )
+    most = wanted or source.plan.clips * max(spec.frames for spec in source.plan.worst()) // ranks.world_size
+
+    def largest(with_graphs: bool) -> int:
+        def fits(size: int) -> bool:
+            return _fits(config.changed("train", **{key: size}), stepper, source, with_graphs)
+
+        return largest_fitting(fits, wanted or _FIRST_BUDGET_TRIED, most)
+
+    found = largest(with_graphs=True)
+    if (not wanted or found < wanted) and any(ranks.all_gather(stepper.graphs is not None)):
+        without = largest(with_graphs=False)
+        if without and (without == wanted or found < _SHARE_BESIDE_GRAPHS * without):
+            log.info("CUDA graphs would take memory that the batches need, so training goes without them.")
+            stepper.drop_graphs()
+            found = without
     if not found:
         raise InputError(
             f"{stepper.device} cannot hold even one clip of this dataset's longest. Free its memory, skip long clips"

@@ -2,19 +2,106 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import torch
 
 from stretto.data.batches import Batch
+from stretto.events import Log, quietly
 from stretto.ranks.group import Ranks
 from stretto.setup.configure import RunConfig
 from stretto.training.recipe import Recipe
-from stretto.training.step import Execution, StepPath
-from stretto.training.tuning.autotune import autotune, in_graphs
+from stretto.training.step import FUSED, REFERENCE, Execution, StepPath, Stepper
+from stretto.training.tuning.autotune import autotune, in_graphs, timings
 from stretto.training.tuning.check import Check, check_apart
+from stretto.training.tuning.device import hardware
 from stretto.training.tuning.paths import CheckFailure, candidates, first_safe
-from stretto.training.tuning.precision import DTYPES, Choice, choose_precisions
+from stretto.training.tuning.precision import DTYPES, Choice, abilities_of, choose_precisions
+
+log = Log(__name__)
+
+
+@dataclass(frozen=True)
+class _Chooser:
+    config: RunConfig
+    recipe: Recipe
+    device: torch.device
+    clips: int
+    sample: Batch
+    ranks: Ranks
+    earlier: Mapping[str, str]
+
+    def precision_key(self, part: str) -> str:
+        return f"The {part}'s precision on {hardware(self.device)}"
+
+    def _identity(self) -> str:
+        optimizers = [part.optimizer.kind for part in self.recipe.parts.values()]
+        return f"{self.config.family} {self.config.model!r} {self.config.audio!r} {optimizers}"
+
+    def _autocast(self, part: str, precisions: Mapping[str, torch.dtype]) -> AbstractContextManager[object]:
+        return replace(self.recipe.parts[part], precision=precisions[part]).autocast()
+
+    def _implementations(self, precisions: Mapping[str, torch.dtype]) -> dict[str, str]:
+        winners: dict[str, str] = {}
+        for part, tunables in () if self.config.train.reference else self.recipe.tunables(self.clips).items():
+            with self._autocast(part, precisions):
+                winners |= autotune(tunables, self.device, self.earlier)
+        return winners
+
+    def _time_steps(self, halves: Mapping[str, str]) -> dict[str, float]:
+        path, position = REFERENCE if self.config.train.reference else FUSED, self.recipe.first_and_last_phases()[-1]
+
+        @cache
+        def stepper() -> Stepper:
+            log.info("Timing a step in fp32 and in bf16, once for this model and machine.")
+            return Stepper(self.recipe, self.config.train, self.device, Execution(path))
+
+        def step(names: Mapping[str, str]) -> None:
+            trial, precisions = stepper(), {part: DTYPES[name] for part, name in names.items()}
+            with quietly():
+                trial.adopt(Execution(path, precisions, tuple(self._implementations(precisions).values())))
+            trial.dry_step(self.sample, position)
+
+        trials = {"fp32": partial(step, dict.fromkeys(halves, "fp32")), "bf16": partial(step, halves)}
+        return timings(f"A step of {self._identity()} on the {path}", trials, self.device)[0]
+
+    def precisions(self) -> dict[str, Choice]:
+        """Rank 0 chooses, among the formats that every rank has."""
+        wanted, own = self.config.train.precision, abilities_of(self.device)
+        abilities = own._replace(native=own.native.intersection(*self.ranks.all_gather(sorted(own.native))))
+        kept = {part: self.earlier.get(self.precision_key(part), "") for part in self.recipe.parts}
+        if not self.ranks.leads:
+            choices = None
+        elif wanted == "auto" and {*kept.values()} <= {"fp32", *abilities.native}:
+            choices = {part: Choice(name, "as earlier in this run") for part, name in kept.items()}
+        else:
+            choices = choose_precisions(self.recipe, wanted, abilities, self.device, self.clips, self._time_steps)
+        return self.ranks.broadcast(choices, dict[str, Choice])
+
+    def _checked(self, execution: Execution) -> Execution:
+        def check(path: StepPath) -> CheckFailure | None:
+            weights = {name: tensor.cpu() for name, tensor in self.recipe.weights().items()}
+            return check_apart(Check(self.config.build_recipe, weights, execution, self.sample, self.device), path)
+
+        identity = f"{self._identity()} {execution.precisions} {[*execution.implementations, *execution.kernel_forms]}"
+        paths = candidates(self.config.train, self.device)
+        return replace(execution, path=first_safe(paths, check, identity, self.device))
+
+    def execution(self, choices: Mapping[str, Choice]) -> tuple[Execution, dict[str, str]]:
+        precisions = {name: DTYPES[choice.precision] for name, choice in choices.items()}
+        winners = self.ranks.broadcast(self._implementations(precisions) if self.ranks.leads else {})
+        execution = self._checked(Execution(precisions=precisions, implementations=tuple(winners.values())))
+
+        # Only kernels that have passed may run in this process. Each rank has its own path, and so times its own.
+        forms, changed = list[str](), False
+        for part, tunable in self.recipe.kernel_tunables(self.clips) if execution.path.kernels else ():
+            timed = in_graphs(tunable, execution.recorder()) if execution.path.graphs else tunable
+            with self._autocast(part, precisions):
+                winners |= (won := autotune([timed], self.device, self.earlier))
+            forms += won.values()
+            changed |= forms[-1] != next(iter(tunable.trials))
+        return self._checked(replace(execution, kernel_forms=tuple(forms))) if changed else execution, winners
 
 
 def choose_execution(
@@ -26,41 +113,18 @@ def choose_execution(
     ranks: Ranks,
     earlier: Mapping[str, str],
 ) -> tuple[Execution, dict[str, Choice], dict[str, str]]:
-    """The fastest way to take a step that passes its check on `sample`, with the choices that led to it.
+    """The fastest way to take a step that passes its check, with the choices that led to it.
 
-    The recipe is on `device`. The timings are for batches of `clips`, and `earlier` winners stand.
+    The recipe is on `device`. Operations are timed for batches of `clips`, whole steps are timed or checked on
+    `sample`, and `earlier` winners stand.
     """
-    settings = config.train
-    own = choose_precisions(recipe, settings.precision, device, clips) if ranks.leads else None
-    choices = ranks.broadcast(own, dict[str, Choice])
-    precisions = {name: DTYPES[choice.precision] for name, choice in choices.items()}
-
-    def as_it_trains(part: str) -> AbstractContextManager[object]:
-        return replace(recipe.parts[part], precision=precisions[part]).autocast()
-
-    def checked(execution: Execution) -> Execution:
-        def check(path: StepPath) -> CheckFailure | None:
-            weights = {name: tensor.cpu() for name, tensor in recipe.weights().items()}
-            return check_apart(Check(config.build_recipe, weights, execution, sample, device), path)
-
-        optimizers = [part.optimizer.kind for part in recipe.parts.values()]
-        forms = [*execution.implementations, *execution.kernel_forms]
-        identity = f"{config.family} {config.model!r} {config.audio!r} {precisions} {optimizers} {forms}"
-        return replace(execution, path=first_safe(candidates(settings, device), check, identity, device))
-
-    winners: dict[str, str] = {}
-    for part, tunables in recipe.tunables(clips).items() if ranks.leads and not settings.reference else ():
-        with as_it_trains(part):
-            winners |= autotune(tunables, device, earlier)
-    winners = ranks.broadcast(winners)
-    execution = checked(Execution(precisions=precisions, implementations=tuple(winners.values())))
-
-    # Only kernels that have passed may run in this process. Each rank has its own path, and so times its own.
-    forms, changed = list[str](), False
-    for part, tunable in recipe.kernel_tunables(clips) if execution.path.kernels else ():
-        timed = in_graphs(tunable, execution.recorder()) if execution.path.graphs else tunable
-        with as_it_trains(part):
-            winners |= (won := autotune([timed], device, earlier))
-        forms += won.values()
-        changed |= forms[-1] != next(iter(tunable.trials))
-    return checked(replace(execution, kernel_forms=tuple(forms))) if changed else execution, choices, winners
+    chooser, auto = _Chooser(config, recipe, device, clips, sample, ranks, earlier), config.train.precision == "auto"
+    choices = chooser.precisions()
+    execution, winners = chooser.execution(choices)
+    none_passed = any(ranks.all_gather(execution.path == REFERENCE and not config.train.reference))
+    if auto and none_passed and any(choice.precision != "fp32" for choice in choices.values()):
+        log.warning("No tuned path passed its check in half precision, so they are tried again in fp32.")
+        choices = dict.fromkeys(choices, Choice("fp32", "no tuned path passed its check in half precision"))
+        execution, winners = chooser.execution(choices)
+    kept = {chooser.precision_key(part): choice.precision for part, choice in choices.items() if auto}
+    return execution, choices, winners | kept

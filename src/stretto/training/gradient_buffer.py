@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from stretto.ranks.group import Ranks
 
@@ -13,8 +13,10 @@ _ALIGNMENT = 16  # elements; fused Adam is slower on tensors that start anywhere
 class Statistics:
     """A module's buffers, such as batch norm's running means, and their values before the step."""
 
-    def __init__(self, buffers: Sequence[Tensor]) -> None:
-        self.now, self.before = list(buffers), [buffer.clone() for buffer in buffers]
+    def __init__(self, module: nn.Module) -> None:
+        saved = module.state_dict()  # the others are constants
+        self.now = [buffer for name, buffer in module.named_buffers() if name in saved]
+        self.before = [buffer.clone() for buffer in self.now]
 
     def remember(self) -> None:
         if self.now:

@@ -1,12 +1,10 @@
 """Muon (Jordan et al., 2024): momentum whose singular values are all set near 1 before it is applied."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 
-from stretto.ops.common.mixed_precision import tf32
 from stretto.training.settings import OptimizerSettings
 
 _MOMENTUM = 0.95
@@ -31,11 +29,22 @@ def matrices_of(module: nn.Module) -> set[Tensor]:
     }
 
 
-def orthogonalise(matrices: Tensor, rounds: int) -> Tensor:
-    """(count, rows, columns)."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalise(matrices.mT, rounds).mT
+def _orthogonalise_in_bf16(x: Tensor) -> Tensor:
+    """The published form. It takes more products than the one on the Gram matrix, but stands bf16's rounding."""
+    x, tall = x.bfloat16(), x.shape[1] > x.shape[2]
+    for a, b, c in _COEFFICIENTS[5]:
+        gram = torch.bmm(x.mT, x) if tall else torch.bmm(x, x.mT)
+        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        x = torch.baddbmm(x, x, polynomial, beta=a) if tall else torch.baddbmm(x, polynomial, x, beta=a)
+    return x
+
+
+def orthogonalise(matrices: Tensor, rounds: int, precision: torch.dtype = torch.float32) -> Tensor:
+    """(count, rows, columns). The three rounds' large coefficients need fp32, whatever the network computes in."""
     x = matrices / torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    if precision == torch.bfloat16 and rounds == 5:
+        return _orthogonalise_in_bf16(x).to(matrices.dtype)
+    tall = x.shape[1] > x.shape[2]
 
     def polynomial_of(gram: Tensor, a: float, b: float, c: float) -> Tensor:
         polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
@@ -43,40 +52,61 @@ def orthogonalise(matrices: Tensor, rounds: int) -> Tensor:
         return polynomial
 
     # Each round multiplies x by a polynomial of x @ x.T, so the rounds can run on that smaller square alone.
-    gram, (first, *later) = x @ x.mT, _COEFFICIENTS[rounds]
+    gram, (first, *later) = x.mT @ x if tall else x @ x.mT, _COEFFICIENTS[rounds]
     total = polynomial = polynomial_of(gram, *first)
     for coefficients in later:
         gram = polynomial @ gram @ polynomial
         polynomial = polynomial_of(gram, *coefficients)
         total = polynomial @ total
-    return total @ x
+    return x @ total.mT if tall else total @ x
 
 
-def muon_update(
-    parameters: Sequence[Tensor],
-    gradients: Sequence[Tensor],
-    momenta: Sequence[Tensor],
-    rate: Tensor,
-    settings: OptimizerSettings,
-    divisor: Tensor,
-    finite: Tensor,
-) -> None:
-    """Gradients are divided by `divisor`. Unless `finite`, nothing changes."""
-    by_shape = defaultdict(list)
-    for parameter, gradient, momentum in zip(parameters, gradients, momenta, strict=True):
-        gradient = torch.where(finite, gradient / divisor, momentum)
-        momentum.lerp_(gradient, 1 - _MOMENTUM)
-        nesterov = gradient.lerp_(momentum, _MOMENTUM).flatten(1)
-        rows = settings.muon_rows
-        in_blocks = 0 < rows < min(nesterov.shape) and len(nesterov) % rows == 0
-        blocks = nesterov.unflatten(0, (-1, rows)) if in_blocks else nesterov[None]
-        by_shape[blocks.shape[1:]].append((parameter, blocks))
-    step = finite * rate
-    decay = 1 - step * settings.weight_decay
-    for shape, group in by_shape.items():
-        with tf32(False):  # its rounding would give the Gram matrix negative eigenvalues, which the rounds blow up
-            updates = orthogonalise(torch.cat([blocks for _, blocks in group]), settings.muon_rounds)
-        for (parameter, _), update in zip(group, updates.split([len(blocks) for _, blocks in group]), strict=True):
-            parameter.mul_(decay).addcmul_(
-                update.reshape(parameter.shape), step, value=-_UPDATE_RMS * max(shape) ** 0.5
-            )
+class Matrices:
+    """Weights whose blocks have one shape, with their momenta. They are updated together."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.shape, self.names = shape, list[str]()
+        self.parameters, self.momenta = list[Tensor](), list[Tensor]()
+
+    @property
+    def cost(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters) * min(self.shape)
+
+    def _pieces(self, flat: Tensor) -> list[Tensor]:
+        pieces = flat.view(-1).split([parameter.numel() for parameter in self.parameters])
+        return [piece.view(parameter.shape) for piece, parameter in zip(pieces, self.parameters, strict=True)]
+
+    @torch.no_grad()
+    def update(
+        self,
+        gradients: Mapping[str, Tensor],
+        rate: Tensor,
+        divisor: Tensor,
+        finite: Tensor,
+        settings: OptimizerSettings,
+        precision: torch.dtype,
+    ) -> None:
+        """Gradients are divided by `divisor`. Unless `finite`, nothing changes."""
+        flat = torch.cat([gradients[name].reshape(-1) for name in self.names])
+        flat.mul_(torch.where(finite, (1 - _MOMENTUM) / divisor, 0)).nan_to_num_(0)
+        pieces = self._pieces(flat)
+        torch._foreach_mul_(self.momenta, torch.where(finite, flat.new_full((), _MOMENTUM), 1))
+        torch._foreach_add_(self.momenta, pieces)
+        torch._foreach_add_(pieces, self.momenta, alpha=_MOMENTUM)  # Nesterov's
+        step, updates = finite * rate, orthogonalise(flat.view(-1, *self.shape), settings.muon_rounds, precision)
+        torch.mul(updates.view(-1), step * (-_UPDATE_RMS * max(self.shape) ** 0.5), out=flat)
+        torch._foreach_mul_(self.parameters, 1 - step * settings.weight_decay)
+        torch._foreach_add_(self.parameters, pieces)
+
+
+def by_shape(parameters: Mapping[str, Tensor], momenta: Mapping[str, Tensor], block_rows: int) -> list[Matrices]:
+    """The costliest first."""
+    groups: dict[tuple[int, int], Matrices] = {}
+    for name, parameter in parameters.items():
+        rows, columns = len(parameter), parameter[0].numel()
+        shape = block_rows if 0 < block_rows < min(rows, columns) and rows % block_rows == 0 else rows, columns
+        group = groups.setdefault(shape, Matrices(shape))
+        group.names.append(name)
+        group.parameters.append(parameter)
+        group.momenta.append(momenta[name])
+    return sorted(groups.values(), key=lambda group: -group.cost)

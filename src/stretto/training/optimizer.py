@@ -5,13 +5,16 @@ the time to the first step, and they create their state lazily, which a checkpoi
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from stretto.ops.common.lanes import ONE_LANE, Lanes
+from stretto.ops.common.mixed_precision import tf32
 from stretto.training.loss_scale import LossScale
-from stretto.training.muon import matrices_of, muon_update
+from stretto.training.muon import by_shape, matrices_of
 from stretto.training.recipe import Part
 
 
@@ -26,13 +29,15 @@ def _rectification(updates: Tensor, beta: float) -> Tensor:
 class Optimizer:
     def __init__(self, part: Part, scaled: bool = False) -> None:
         """`scaled` gives it a loss scale, for gradients that pass through fp16."""
-        self.settings = part.optimizer
+        self.settings, self._part = part.optimizer, part
         self._named: dict[str, Tensor] = {name: p for name, p in part.module.named_parameters() if p.requires_grad}
         self.parameters = list(self._named.values())
         matrices = matrices_of(part.module) if self.settings.kind == "muon" else set()
-        self._muon = [name for name, parameter in self._named.items() if parameter in matrices]
         self._adam = [name for name, parameter in self._named.items() if parameter not in matrices]
         self.state = {f"{name}/first_moment": torch.zeros_like(parameter) for name, parameter in self._named.items()}
+        momenta = {name: self.state[f"{name}/first_moment"] for name in self._named}
+        of_muon = {name: parameter for name, parameter in self._named.items() if parameter in matrices}
+        self._muon = by_shape(of_muon, momenta, self.settings.muon_rows)
         for name in self._adam:
             self.state[f"{name}/second_moment"] = torch.zeros_like(self._named[name])
             self.state[f"{name}/updates"] = torch.zeros((), device=self._named[name].device)
@@ -62,7 +67,7 @@ class Optimizer:
         return gradients
 
     @torch.no_grad()
-    def update(self, scaled_gradients: Sequence[Tensor], rate: Tensor) -> Tensor:
+    def update(self, scaled_gradients: Sequence[Tensor], rate: Tensor, lanes: Lanes = ONE_LANE) -> Tensor:
         """Returns the gradients' true norm; if that is not finite, only the loss scale was changed."""
         gradients, settings = dict(zip(self._named, scaled_gradients, strict=True)), self.settings
         scale = self.loss_scale.value if self.loss_scale else 1.0
@@ -72,18 +77,13 @@ class Optimizer:
         divisor = (excess * scale).float()
         if self.loss_scale:
             self.loss_scale.adjust(finite)
-        self._update_by_adam(gradients, rate, divisor, finite)
-        muon_update(
-            [self._named[name] for name in self._muon],
-            [gradients[name] for name in self._muon],
-            [self.state[f"{name}/first_moment"] for name in self._muon],
-            rate,
-            settings,
-            divisor,
-            finite,
-        )
+        given = gradients, rate, divisor, finite
+        by_muon = [partial(group.update, *given, settings, self._part.precision) for group in self._muon]
+        with tf32(False):  # its rounding would give Muon's Gram matrix negative eigenvalues, which the rounds blow up
+            lanes.share([*by_muon[:2], partial(self._update_by_adam, *given), *by_muon[2:]])
         return norm
 
+    @torch.no_grad()
     def _update_by_adam(self, gradients: Mapping[str, Tensor], rate: Tensor, divisor: Tensor, finite: Tensor) -> None:
         settings, parameters = self.settings, [self._named[name] for name in self._adam]
         first, second, updates = (

@@ -1,7 +1,7 @@
 """What the loop needs to know of a model family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -13,6 +13,7 @@ from stretto.audio.settings import AudioSettings
 from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.data.dataset import Needs
 from stretto.model import Model
+from stretto.ops.common.lanes import ONE_LANE, Lanes
 from stretto.ops.common.tuned import Tunable, TunedModule, set_kernels, set_tuned
 from stretto.runs.checkpoints import Checkpoint, weights_prefix
 from stretto.text.symbols import Vocabulary
@@ -20,6 +21,7 @@ from stretto.training.schedule import Position
 from stretto.training.settings import OptimizerSettings, TrainSettings
 
 Terms = dict[str, Tensor]
+Branch = Callable[[], Terms]
 
 
 @dataclass
@@ -65,6 +67,7 @@ class Recipe(ABC):
     model: Model  # the module of the part named "model"
     parts: dict[str, Part]
     segment_frames = 0  # if not 0, batches hold random cuts of this length instead of whole clips
+    waveform_frames = 0  # if not 0, clips are whole, but their waveforms are random cuts of this length
 
     @abstractmethod
     def __init__(self, model: Any, train: Any, audio: AudioSettings, vocabulary: Vocabulary) -> None: ...
@@ -139,3 +142,15 @@ class Recipe(ABC):
     @abstractmethod
     def pictures(self, batch: Batch, phase: Any) -> dict[str, Tensor]:
         """Named (time, height) arrays that show how the batch's first clip is coming along."""
+
+
+class BranchedRecipe(Recipe):
+    """Its terms come from functions that a CPU can run at once, in two lanes, backward passes included."""
+
+    @abstractmethod
+    def branches(self, batch: Batch, phase: Any, lanes: Lanes) -> Iterator[tuple[str, list[Branch]]]:
+        """As `losses`. A part's branches draw no random numbers, and share no operation that needs a gradient."""
+
+    def losses(self, batch: Batch, phase: Any) -> Iterator[tuple[str, Terms]]:
+        for part, branches in self.branches(batch, phase, ONE_LANE):
+            yield part, {name: term for branch in branches for name, term in branch().items()}

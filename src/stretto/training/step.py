@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import chain
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from stretto.data.batches import Batch
 from stretto.events import Log, quietly
+from stretto.ops.common.lanes import ONE_LANE, Lanes, TwoLanes
 from stretto.ops.common.tuned import cudnn_autotuning
 from stretto.ranks.group import ALONE, Ranks
 from stretto.training.cuda_graphs import (
@@ -28,7 +29,7 @@ from stretto.training.cuda_graphs import (
 from stretto.training.gradient_buffer import GradientBuffer, Statistics
 from stretto.training.optimizer import Optimizer
 from stretto.training.out_of_memory import as_out_of_memory
-from stretto.training.recipe import Recipe, Terms
+from stretto.training.recipe import Branch, BranchedRecipe, Recipe, Terms
 from stretto.training.scalars import DeviceScalars
 from stretto.training.schedule import Position, learning_rate
 from stretto.training.settings import TrainSettings
@@ -97,18 +98,27 @@ class Stepper:
     def __init__(
         self, recipe: Recipe, settings: TrainSettings, device: torch.device, execution: Execution, ranks: Ranks = ALONE
     ) -> None:
-        self.recipe, self.device, self.execution, self.ranks, self._settings = (
-            recipe,
-            device,
-            execution,
-            ranks,
-            settings,
-        )
-        for name, part in recipe.parts.items():
-            part.precision = execution.precisions.get(name, torch.float32)
+        self.recipe, self.device, self.ranks, self._settings = recipe, device, ranks, settings
+        for part in recipe.parts.values():
             # Even a move to the same GPU gives an RNN new memory, which another stepper's graphs would not follow.
             if next(part.module.parameters()).device != device:
                 part.module.to(device)
+        self.adopt(execution)
+        # One part's gradient may pass through another, so all are scaled if any is in fp16.
+        scaled = any(part.precision == torch.float16 for part in recipe.parts.values())
+        self.optimizers = {name: Optimizer(part, scaled) for name, part in recipe.parts.items()}
+        self._statistics = {name: Statistics(part.module) for name, part in recipe.parts.items()}
+        self._buffers: dict[str, GradientBuffer] = {}
+        self._scalars = DeviceScalars(self.optimizers["model"].parameters[0])
+        self.graphs = Graphs(execution.recorder(), self.dry_run) if execution.path.graphs else None
+        self.stopwatch, self.batch_scale = Stopwatch(device), settings.batch_scale or 1
+        self._two_lanes: TwoLanes | None = None
+
+    def adopt(self, execution: Execution) -> None:
+        """Switch the recipe's modules. Loss scales and graphs stay as the first execution had them."""
+        recipe, self.execution = self.recipe, execution
+        for name, part in recipe.parts.items():
+            part.precision = execution.precisions.get(name, torch.float32)
         recipe.use_tuned_paths(execution.path.tuned, execution.path.kernels)
         if execution.implementations:
             for tunable, name in zip(chain(*recipe.tunables(1).values()), execution.implementations, strict=True):
@@ -116,14 +126,9 @@ class Stepper:
         if execution.kernel_forms:
             for (_, tunable), name in zip(recipe.kernel_tunables(1), execution.kernel_forms, strict=True):
                 tunable.adopt(name)
-        # One part's gradient may pass through another, so all are scaled if any is in fp16.
-        scaled = any(part.precision == torch.float16 for part in recipe.parts.values())
-        self.optimizers = {name: Optimizer(part, scaled) for name, part in recipe.parts.items()}
-        self._statistics = {name: Statistics(list(part.module.buffers())) for name, part in recipe.parts.items()}
-        self._buffers: dict[str, GradientBuffer] = {}
-        self._scalars = DeviceScalars(self.optimizers["model"].parameters[0])
-        self.graphs = Graphs(execution.recorder(), self.dry_run) if execution.path.graphs else None
-        self.stopwatch, self.batch_scale = Stopwatch(device), settings.batch_scale or 1
+
+    def drop_graphs(self) -> None:
+        self.graphs, self.execution = None, replace(self.execution, path=self.execution.path._replace(graphs=False))
 
     def set_training(self, training: bool) -> None:
         for part in self.recipe.parts.values():
@@ -194,8 +199,8 @@ class Stepper:
             yield batch.to(self.device)
 
     def _run(self, batch: Batch, phase: int, last: bool) -> Figures:
-        def work(is_last: bool) -> Work:
-            return partial(self.work, phase, is_last)
+        def work(is_last: bool, lanes: Lanes = ONE_LANE) -> Work:
+            return partial(self.work, phase, is_last, lanes=lanes)
 
         if self.graphs is not None:
             stage = phase, tuple(optimizer.starting for optimizer in self.optimizers.values())
@@ -205,30 +210,52 @@ class Stepper:
                 with quietly(False):  # this rank may be the only one to meet it
                     log.warning("The step fits in memory only without CUDA graphs. Training on without them, slower.")
                 self.graphs = None
-        return run_eagerly(work(last), batch, self._exchange)
+        lanes = self.lanes()
+        return lanes.run(partial(run_eagerly, work(last, lanes), batch, self._exchange))
+
+    def lanes(self) -> Lanes:
+        threads, may = torch.get_num_threads(), isinstance(self.recipe, BranchedRecipe) and self.execution.path == FUSED
+        # A profiler sees only the thread that started it.
+        if not may or self.device.type != "cpu" or threads < 2 or torch.autograd._profiler_enabled():
+            return ONE_LANE
+        if self._two_lanes is None or self._two_lanes.threads != threads:
+            self._two_lanes = TwoLanes()
+        return self._two_lanes
 
     def _exchange(self, buffer: GradientBuffer) -> None:
         with self.stopwatch.span("communication"):
             buffer.exchange(self.ranks, self._settings.exchange == "bf16")
 
-    def work(self, phase: int, last: bool, batch: Batch) -> Generator[GradientBuffer, None, Figures]:
+    def _backward(self, part: str, branch: Branch) -> Terms:
+        """Adds the branch's gradients to the part's, and returns its terms, weighted by this batch's shares."""
+        optimizer = self.optimizers[part]
+        terms = {name: term * self._scalars.get("share", name) for name, term in branch().items()}
+        if terms:
+            loss, scale = torch.stack(list(terms.values())).sum(), optimizer.loss_scale
+            (loss * scale.value if scale else loss).backward(inputs=optimizer.parameters)
+        return {name: term.detach() for name, term in terms.items()}
+
+    def work(
+        self, phase: int, last: bool, batch: Batch, lanes: Lanes = ONE_LANE
+    ) -> Generator[GradientBuffer, None, Figures]:
         """All that a graph holds: it reads nothing back, and takes the host's numbers from the device scalars."""
         values: dict[tuple[str, str], Tensor] = {}  # by kind and name
-        turns = self.recipe.losses(batch, phase)
+        turns: Iterator[tuple[str, list[Branch]]]
+        if isinstance(self.recipe, BranchedRecipe) and isinstance(lanes, TwoLanes):
+            turns = self.recipe.branches(batch, phase, lanes)  # the stopwatch counts each branch as backward
+        else:
+            turns = ((part, [terms.copy]) for part, terms in self.recipe.losses(batch, phase))
         while True:
             with self.stopwatch.span("forward"):
                 turn = next(turns, None)
             if turn is None:
                 return Figures(tuple(values), torch.stack([value.detach() for value in values.values()]))
-            part, terms = turn
+            part, branches = turn
             optimizer, buffer = self.optimizers[part], self._buffers.get(part)
             with self.stopwatch.span(qualified(part, "backward")):
-                losses = named_losses(
-                    part, {name: term * self._scalars.get("share", name) for name, term in terms.items()}
-                )
-                loss, scale = losses[qualified(part, "loss")], optimizer.loss_scale
-                (loss * scale.value if scale else loss).backward(inputs=optimizer.parameters)
-                values |= {("loss", name): value.detach() for name, value in losses.items()}
+                found = lanes.share([partial(self._backward, part, branch) for branch in branches])
+                losses = named_losses(part, {name: term for terms in found for name, term in terms.items()})
+                values |= {("loss", name): value for name, value in losses.items()}
                 gradients = optimizer.take_gradients()
                 if buffer is not None:
                     buffer.add(gradients)
@@ -239,13 +266,15 @@ class Stepper:
                     yield buffer
                     buffer.adopt_statistics()
                 with self.stopwatch.span(qualified(part, "update")):
-                    self._update(part, gradients, values)
+                    self._update(part, gradients, values, lanes)
             del gradients
 
-    def _update(self, part: str, gradients: Sequence[Tensor], values: dict[tuple[str, str], Tensor]) -> None:
+    def _update(
+        self, part: str, gradients: Sequence[Tensor], values: dict[tuple[str, str], Tensor], lanes: Lanes
+    ) -> None:
         optimizer = self.optimizers[part]
         norm = values["gradient_norm", qualified(part, "gradient_norm")] = optimizer.update(
-            gradients, self._scalars.get("rate", part)
+            gradients, self._scalars.get("rate", part), lanes
         )
         finite = values["applied", part] = norm.isfinite()
         self._statistics[part].keep_if(finite)

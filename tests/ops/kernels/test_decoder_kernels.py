@@ -12,6 +12,8 @@ from comparing import (
     one_pass,
 )
 
+from agreement import relative_error
+
 pytestmark = pytest.mark.kernels
 
 
@@ -68,6 +70,24 @@ def test_mixed_precision(cell, half):
     alignments = one_pass(module, batch, "kernels", half)["output 2"]
     assert alignments[1, :, 3:].eq(0).all()
     assert (alignments[0].sum(1) - 1).abs().max() < 1e-6
+
+
+def test_the_querys_gradient_is_summed_over_chunks_of_tokens_before_it_is_rounded(monkeypatch):
+    from stretto.ops.attention.kernels.host import AttentionBackward
+
+    def watched(self, state):
+        shares = self._d_queries.double().unflatten(2, (-1, 8))
+        assert shares.shape[2] > 1
+        assert not shares.equal(shares.to(state.dtype).double())
+        exact, found = shares.sum(2).flatten(0, 1).T @ state.flatten(0, 2)[:, :8].double(), gradients(self, state)
+        errors.append(relative_error(found.query.double(), exact))
+        return found
+
+    errors, gradients = [], AttentionBackward.gradients
+    monkeypatch.setattr(AttentionBackward, "gradients", watched)
+    module = decoder("lstm", PLAIN, (8, 8, 8, 8), (8, 3))
+    one_pass(module, decoder_batch(module, [2], [70]), "kernels", PRECISIONS[-1])
+    assert errors[0] < 0.005
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,14 @@ from torch.nn import functional as F
 from stretto.audio.settings import AudioSettings
 from stretto.audio.tracks import CHANNELS, ENVELOPE, PITCH, subframes
 from stretto.model import ExportGraph, Model, Output, Request
-from stretto.models.convnext import ConvNeXt
-from stretto.models.layers import normal_like, zeroed
+from stretto.models.layers import for_each_frame, normal_like, zeroed
 from stretto.models.source_filter import aligner, phrasing
 from stretto.models.source_filter.settings import SourceFilterSettings
 from stretto.models.speakers import of_speakers, speaker_offsets, with_speaker
 from stretto.models.synthesiser.contrast import Contrast
 from stretto.models.synthesiser.model import Synthesiser, with_hard_voicing
 from stretto.ops.common.mixed_precision import widened
+from stretto.ops.convnext.module import ConvNeXt
 from stretto.ops.dense.module import Dense
 from stretto.text.symbols import Vocabulary
 
@@ -92,8 +92,7 @@ class SourceFilter(Model):
         timing = torch.stack(
             [1 - 2 * left / length, (-left / 2).exp(), ((left - length) / 2).exp(), length.log() - 1, pitch], 2
         )
-        tokens = with_speaker(self.to_frames(hidden), self.decoder_speakers, speakers)
-        x = tokens.gather(1, path[..., None].expand(-1, -1, tokens.shape[2]))
+        x = for_each_frame(with_speaker(widened(self.to_frames(hidden)), self.decoder_speakers, speakers), path)
         x = x + self.timing(timing if mask is None else torch.where(mask > 0, timing, 0))
         tracks = widened(self.to_tracks(self.decoder(x, mask))).unflatten(2, (-1, CHANNELS))
         return tracks + F.pad(pitch[..., None, None], (PITCH, CHANNELS - 1))

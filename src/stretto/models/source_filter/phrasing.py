@@ -59,7 +59,8 @@ class Phrasing(nn.Module):
         ahead, counts = places - places[:, None], mask.sum(1)
 
         def distance(flags: Tensor, offsets: Tensor) -> Tensor:
-            return torch.where((flags & real)[:, None] & (offsets >= 0), offsets, _FAR).amin(2).to(mask.dtype)
+            unflagged = (~(flags & real)).to(mask.dtype) * _FAR
+            return torch.maximum(torch.where(offsets >= 0, offsets, _FAR).to(mask.dtype), unflagged[:, None]).amin(2)
 
         ends, left = self.ends_clause[tokens], (counts - 1 - places).clamp(min=0)
         to_end, to_question = torch.minimum(distance(ends, ahead), left), distance(self.asks[tokens], ahead)

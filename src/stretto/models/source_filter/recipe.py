@@ -3,7 +3,8 @@
 The text side learns from whole clips, and the synthesiser from a short cut of each clip's own tracks.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -17,7 +18,8 @@ from stretto.audio.tracks import ENVELOPE, PITCH, VOICING
 from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.data.dataset import Needs
 from stretto.model import Request
-from stretto.models.source_filter.model import SourceFilter
+from stretto.models.layers import for_each_frame
+from stretto.models.source_filter.model import Encoded, SourceFilter
 from stretto.models.source_filter.settings import SourceFilterSettings
 from stretto.models.synthesiser.losses import (
     CLIPS_FOR_STATISTICS,
@@ -26,12 +28,13 @@ from stretto.models.synthesiser.losses import (
     real_subframes,
     track_terms,
 )
-from stretto.models.synthesiser.model import with_envelope
+from stretto.models.synthesiser.model import Sources, with_envelope
+from stretto.ops.common.lanes import Lanes
 from stretto.ops.common.mixed_precision import widened
 from stretto.ops.common.ragged import length_mask
 from stretto.runs.checkpoints import Checkpoint
 from stretto.text.symbols import Vocabulary
-from stretto.training.recipe import Part, Recipe, Terms
+from stretto.training.recipe import Branch, BranchedRecipe, Part, Terms
 from stretto.training.schedule import Position
 
 _MUON = {
@@ -47,13 +50,33 @@ class SourceFilterTraining(SynthesiserTraining):
     flat_start_share: float = Field(0.5, ge=0, le=1, description="Or for this share of `minutes`, if that is less.")
 
 
+class _Recording(NamedTuple):
+    tracks: Tensor  # scaled
+    frames: Tensor  # (batch, frames, 1): 1 where a frame is real
+    cepstra: Tensor
+
+
+class _Cut(NamedTuple):
+    """The frames of each clip that are made as audio."""
+
+    places: tuple[Tensor, Tensor]  # indexes (batch, frames, ...)
+    real: Tensor  # (batch, segment frames)
+    sources: Sources
+
+
 class _Fit(NamedTuple):
-    terms: Terms
+    recording: _Recording
+    tokens: Tensor  # (batch, tokens): 1 where a token is real
+    encoded: Encoded
+    own_means: Tensor  # (batch, tokens, cepstra), from the encoder
+    means: Tensor  # those that the frames were aligned by
     path: Tensor  # (batch, frames): each frame's token
+    lengths: Tensor  # (batch, tokens), in frames
+    pitch: Tensor  # (batch, tokens), as recorded
     tracks: Tensor  # as predicted in the recording's timing
 
 
-class SourceFilterRecipe(Recipe):
+class SourceFilterRecipe(BranchedRecipe):
     model: SourceFilter
     train_settings = SourceFilterTraining
     needs = Needs(waveforms=True, tracks=True)
@@ -107,7 +130,7 @@ class SourceFilterRecipe(Recipe):
         self, model: SourceFilterSettings, train: SourceFilterTraining, audio: AudioSettings, vocabulary: Vocabulary
     ) -> None:
         self.model, self.settings, self.audio = SourceFilter(model, audio, vocabulary), train, audio
-        self.waveform_loss = WaveformLoss(audio)
+        self.waveform_loss, self.waveform_frames = WaveformLoss(audio), train.segment_frames
         self.parts = {"model": Part(self.model, train.optimizer)}
 
     @classmethod
@@ -136,60 +159,75 @@ class SourceFilterRecipe(Recipe):
             "waveform": len(lengths.frames),
         }
 
-    def _fit(self, batch: Batch, target: Tensor, flat_start: bool) -> _Fit:
-        model, aligner, tokens, speakers = self.model, self.model.aligner, batch.tokens, batch.speaker_ids
-        frames = length_mask(batch.frame_counts, target.shape[1])[..., None].to(target.dtype)
-        real = length_mask(batch.token_counts, tokens.shape[1]).to(target.dtype)
-        if model.training:
-            model.phrasing.learn(tokens, real)
-        with self.parts["model"].autocast():
-            hidden, log_durations, pitch = model.encode(tokens, real[..., None], speakers)
-            own_means = widened(model.to_means(hidden))
+    def _recording(self, batch: Batch) -> _Recording:
+        tracks = self.model.synthesiser.scaler(batch.tracks, batch.speaker_ids)
+        frames = length_mask(batch.frame_counts, tracks.shape[1])[..., None].to(tracks.dtype)
+        return _Recording(tracks, frames, self.model.aligner.cepstra(batch.mels, frames, batch.speaker_ids))
 
-        cepstra = aligner.cepstra(batch.mels, frames, speakers)
+    def _cut(self, batch: Batch) -> _Cut:
+        length, last = self.waveform_frames, batch.frame_counts[:, None] - 1
+        starts = (batch.cuts[:, None] * (last + 1 - length).clamp(min=0)).long()  # where the loader cut the waveforms
+        wanted = starts + torch.arange(length, device=last.device)
+        places = torch.arange(len(last), device=last.device)[:, None], torch.minimum(wanted, last)
+        sources = self.waveform_loss.sources(self.model.synthesiser, batch.tracks[places], batch.cuts)
+        return _Cut(places, wanted <= last, sources)
+
+    def _fit(self, batch: Batch, recorded: Callable[[], _Recording], flat_start: bool) -> _Fit:
+        model, aligner, tokens, speakers = self.model, self.model.aligner, batch.tokens, batch.speaker_ids
+        real = length_mask(batch.token_counts, tokens.shape[1]).to(batch.tracks.dtype)
+        with self.parts["model"].autocast():
+            encoded = model.encode(tokens, real[..., None], speakers)
+            own_means = widened(model.to_means(encoded.hidden))
+
+        target, frames, cepstra = recording = recorded()
         means = aligner.symbol_means(tokens) if flat_start else own_means.detach()
         path = aligner(
             cepstra, means, model.phrasing.may_pause[tokens], batch.frame_counts, batch.token_counts, speakers
         )
-        chosen = path[..., None].expand_as(cepstra)
         durations = torch.zeros_like(real).scatter_add_(1, path, frames[..., 0])
         lengths = durations.clamp(min=1)
-        true_pitch = torch.zeros_like(real).scatter_add_(1, path, target[..., PITCH].mean(2) * frames[..., 0]) / lengths
+        pitch = torch.zeros_like(real).scatter_add_(1, path, target[..., PITCH].mean(2) * frames[..., 0]) / lengths
         with self.parts["model"].autocast():
-            predicted = model.decode(hidden, durations, true_pitch, path, frames, speakers)
-        if model.training:
-            aligner.learn(cepstra, tokens.gather(1, path), cepstra - means.gather(1, chosen), frames)
-            model.contrast.learn(predicted[:, :, 0, ENVELOPE], target[:, :, 0, ENVELOPE], frames, speakers)
+            predicted = model.decode(encoded.hidden, durations, pitch, path, frames, speakers)
+        return _Fit(recording, real, encoded, own_means, means, path, lengths, pitch, predicted)
 
+    def _text_terms(self, fit: _Fit) -> Terms:
+        (target, frames, cepstra), (_, log_durations, pitch), real = fit.recording, fit.encoded, fit.tokens
         # Poisson's deviance. Its best guess is the mean length, where a loss on the logarithm would hurry the speech.
-        timing = log_durations.exp() - lengths - lengths * (log_durations - lengths.log())
+        timing = log_durations.exp() - fit.lengths - fit.lengths * (log_durations - fit.lengths.log())
         has_pitch = (target[..., VOICING] * frames).amax((1, 2))[:, None]
-        intonation = F.smooth_l1_loss(pitch, true_pitch, reduction="none", beta=0.5) * has_pitch
-        terms = track_terms(predicted, target, frames) | {
-            "alignment": 0.3 * ((own_means.gather(1, chosen) - cepstra).square() * frames).mean(2).sum() / frames.sum(),
+        intonation = F.smooth_l1_loss(pitch, fit.pitch, reduction="none", beta=0.5) * has_pitch
+        errors = for_each_frame(fit.own_means, fit.path) - cepstra
+        return track_terms(fit.tracks, target, frames) | {
+            "alignment": 0.3 * (errors.square() * frames).mean(2).sum() / frames.sum(),
             "duration": 0.2 * (timing * real).sum() / real.sum(),
             "intonation": 0.2 * (intonation * real).sum() / real.sum(),
         }
-        return _Fit(terms, path, predicted)
 
-    def _waveform_term(self, batch: Batch, predicted: Tensor, target: Tensor) -> Tensor:
-        length, hop, last = self.settings.segment_frames, self.audio.hop_length, batch.frame_counts[:, None] - 1
-        wanted = (batch.cuts[:, None] * (last + 1 - length).clamp(min=0)).long() + torch.arange(
-            length, device=last.device
-        )
-        rows, frames = torch.arange(len(last), device=last.device)[:, None], torch.minimum(wanted, last)
-        synthesiser, true = self.model.synthesiser, target[rows, frames]
+    def _waveform_terms(self, batch: Batch, fit: _Fit, prepared: Callable[[], _Cut]) -> Terms:
+        synthesiser, cut = self.model.synthesiser, prepared()
+        true, predicted = fit.recording.tracks[cut.places], fit.tracks.detach()[cut.places]
         with self.parts["model"].autocast():
             filters = synthesiser.filters(
-                with_envelope(true, predicted[rows, frames, :, ENVELOPE]), true[..., ENVELOPE], batch.speaker_ids
+                with_envelope(true, predicted[..., ENVELOPE]), true[..., ENVELOPE], batch.speaker_ids
             )
-        recorded = batch.waveforms[:, : target.shape[1] * hop].unflatten(1, (-1, hop))[rows, frames].flatten(1)
-        return self.waveform_loss(synthesiser, filters, recorded, wanted <= last, batch.cuts)
+        recorded = batch.waveforms[:, : self.waveform_frames * self.audio.hop_length]
+        return {"waveform": self.waveform_loss(synthesiser, cut.sources, filters, recorded, cut.real)}
 
-    def losses(self, batch: Batch, phase: bool) -> Iterator[tuple[str, Terms]]:
-        target = self.model.synthesiser.scaler(batch.tracks, batch.speaker_ids)
-        fit = self._fit(batch, target, phase)
-        yield "model", fit.terms | {"waveform": self._waveform_term(batch, fit.tracks.detach(), target)}
+    def _learn_statistics(self, batch: Batch, fit: _Fit) -> Terms:
+        model, (target, frames, cepstra) = self.model, fit.recording
+        if model.training:
+            model.phrasing.learn(batch.tokens, fit.tokens)
+            errors = cepstra - for_each_frame(fit.means, fit.path)
+            model.aligner.learn(cepstra, batch.tokens.gather(1, fit.path), errors, frames)
+            model.contrast.learn(fit.tracks[:, :, 0, ENVELOPE], target[:, :, 0, ENVELOPE], frames, batch.speaker_ids)
+        return {}
+
+    def branches(self, batch: Batch, phase: bool, lanes: Lanes) -> Iterator[tuple[str, list[Branch]]]:
+        recording, cut = lanes.ahead(partial(self._recording, batch)), lanes.ahead(partial(self._cut, batch))
+        fit = self._fit(batch, recording, phase)
+        text, waveform = partial(self._text_terms, fit), partial(self._waveform_terms, batch, fit, cut)
+        yield "model", [text, waveform, partial(self._learn_statistics, batch, fit)]
 
     def score(self, losses: Mapping[str, float]) -> float:
         # The other terms move with the alignment, and those of prosody rise while the voice still gets better.
@@ -197,7 +235,7 @@ class SourceFilterRecipe(Recipe):
 
     def pictures(self, batch: Batch, phase: bool) -> dict[str, Tensor]:
         frames, tokens = int(batch.frame_counts[0]), int(batch.token_counts[0])
-        path = self._fit(batch, self.model.synthesiser.scaler(batch.tracks, batch.speaker_ids), phase).path
+        path = self._fit(batch, partial(self._recording, batch), phase).path
         samples = self.model.synthesise(
             batch.tokens[0, :tokens], Request(speakers=batch.map(lambda tensor: tensor[:1]).speaker_ids)
         ).samples

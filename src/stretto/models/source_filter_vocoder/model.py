@@ -6,13 +6,13 @@ from stretto.audio.envelope import BANDS
 from stretto.audio.settings import AudioSettings
 from stretto.audio.tracks import CHANNELS, ENVELOPE, subframes
 from stretto.model import ExportGraph, Model, Output, Request
-from stretto.models.convnext import ConvNeXt
 from stretto.models.layers import zeroed
 from stretto.models.scaler import FeatureScaler, ScaledModelSettings
 from stretto.models.source_filter_vocoder.settings import SourceFilterVocoderSettings
 from stretto.models.synthesiser.contrast import Contrast
 from stretto.models.synthesiser.model import Synthesiser, with_hard_voicing
 from stretto.ops.common.mixed_precision import widened
+from stretto.ops.convnext.module import ConvNeXt
 from stretto.ops.dense.module import Dense
 from stretto.text.symbols import Vocabulary
 

@@ -118,7 +118,8 @@ class SourceFilterVocoderRecipe(Recipe):
         real, recorded = torch.ones_like(mels[..., 0]), batch.waveforms[:, : mels.shape[1] * hop]
         if model.training:
             model.contrast.learn(envelope[:, :, 0], target[:, :, 0, ENVELOPE], real[..., None] * (blur == 0))
-        waveform = self.waveform_loss(model.synthesiser, filters, recorded, real, batch.cuts)
+        sources = self.waveform_loss.sources(model.synthesiser, batch.tracks, batch.cuts)
+        waveform = self.waveform_loss(model.synthesiser, sources, filters, recorded, real)
         yield "model", track_terms(predicted, target, real[..., None]) | {"waveform": waveform}
 
     def pictures(self, batch: Batch, phase: int) -> dict[str, Tensor]:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from stretto.audio.envelope import BANDS
 from stretto.models.layers import cosine_transform
+from stretto.ops.common.matmul import linear
 from stretto.ops.common.mixed_precision import in_fp32
 
 _MEMORY = 0.98  # of the earlier batches
@@ -32,7 +33,7 @@ class Contrast(nn.Module):
     def learn(self, predicted: Tensor, recorded: Tensor, mask: Tensor, speakers: Tensor | None = None) -> None:
         """(batch, frames, bands), with a mask (batch, frames, 1)."""
         for running, envelope in ((self.predicted, predicted), (self.recorded, recorded)):
-            squares = ((envelope * mask) @ self.transform).square()
+            squares = linear((envelope * mask).flatten(0, 1), self.transform.T).square_().view(envelope.shape)
             if speakers is None:
                 running.lerp_(squares.sum((0, 1)) / mask.sum().clamp(min=1), 1 - _MEMORY)
                 continue

@@ -7,10 +7,11 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from stretto.audio.envelope import BANDS
 from stretto.audio.settings import AudioSettings
 from stretto.audio.tracks import ENVELOPE, PITCH, VOICING
 from stretto.data.batches import Batch
-from stretto.models.synthesiser.model import Filters, Synthesiser
+from stretto.models.synthesiser.model import Filters, Sources, Synthesiser
 from stretto.ops.common.ragged import length_mask
 from stretto.ops.spectral_loss.module import SpectralLoss
 from stretto.training.recipe import Terms
@@ -44,20 +45,24 @@ class WaveformLoss(nn.Module):
         sizes = [next(size for size in quick_sizes if size >= length) for length in lengths]
         self.distance = SpectralLoss([(size, n // 2, n) for size, n in zip(sizes, lengths, strict=True)])
 
+    @staticmethod
+    @torch.no_grad()
+    def sources(synthesiser: Synthesiser, tracks: Tensor, draws: Tensor) -> Sources:
+        """A draw and its redraw, as spectra. They need only the recording's own, unscaled tracks, and no network."""
+        tracks, both = tracks.flatten(1, 2), torch.stack([draws, (0.25 + 1.5 * draws) % 1])
+        sources = synthesiser.sources(tracks[..., PITCH], tracks[..., VOICING, None], both)
+        return Sources(*map(synthesiser.filter.spectra, sources))
+
     def forward(
-        self, synthesiser: Synthesiser, filters: Filters, recorded: Tensor, real: Tensor, draws: Tensor
+        self, synthesiser: Synthesiser, sources: Sources, filters: Filters, recorded: Tensor, real: Tensor
     ) -> Tensor:
         """`recorded` is (rows, frames * hop), and `real` (rows, frames) says which frames count."""
 
         def counted(samples: Tensor) -> Tensor:  # the first and last frames lack their neighbours' sound
-            return (samples.unflatten(1, (-1, self.hop)) * real[..., None])[:, 1:-1].flatten(1)
+            return (samples.unflatten(-1, (-1, self.hop))[..., 1:-1, :] * real[:, 1:-1, None]).flatten(-2)
 
-        made = counted(synthesiser(filters, draws))
-        with torch.no_grad():
-            redrawn = counted(synthesiser(filters, (0.25 + 1.5 * draws) % 1))
-        spread = self.distance(made, redrawn)
-        # The redraw's half of the gradient equals the first draw's on average, so that one counts twice instead.
-        return self.distance(made, counted(recorded)) - spread + 0.5 * spread.detach()
+        made, redrawn = counted(synthesiser.filtered(sources, filters)).unbind()
+        return self.distance(made, counted(recorded), redrawn)
 
 
 def real_subframes(batch: Batch) -> Tensor:
@@ -69,10 +74,12 @@ def track_terms(predicted: Tensor, target: Tensor, mask: Tensor) -> Terms:
     """Scaled tracks, with the predicted voicing as a logit. `mask` is (batch, frames, 1)."""
     voicing, count = target[..., VOICING], mask.sum() * target.shape[2]
     has_pitch = (voicing * mask).amax((1, 2), keepdim=True)  # a whisper has none to learn
-    pitch = F.smooth_l1_loss(predicted[..., PITCH], target[..., PITCH], reduction="none", beta=0.1)
+    pitch, logits, envelope = predicted.split([1, 1, BANDS], 3)  # one backward pass, where three slices take three
+    pitch = F.smooth_l1_loss(pitch.squeeze(3), target[..., PITCH], reduction="none", beta=0.1)
     errors = {
-        "pitch": pitch * has_pitch * voicing.clamp(min=_UNVOICED_WEIGHT) * 0.5,
-        "voicing": 0.3 * F.binary_cross_entropy_with_logits(predicted[..., VOICING], voicing, reduction="none"),
-        "envelope": 2 * F.smooth_l1_loss(predicted, target, reduction="none", beta=0.2)[..., ENVELOPE].mean(3),
+        "pitch": pitch * (0.5 * has_pitch * voicing.clamp(min=_UNVOICED_WEIGHT)),
+        "voicing": 0.3 * F.binary_cross_entropy_with_logits(logits.squeeze(3), voicing, reduction="none"),
+        "envelope": F.smooth_l1_loss(envelope, target[..., ENVELOPE], reduction="none", beta=0.2).sum(3) * (2 / BANDS),
     }
-    return {name: (error * mask).sum() / count for name, error in errors.items()}
+    weights = mask / count
+    return {name: (error * weights).sum() for name, error in errors.items()}

@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from stretto.audio.envelope import BANDS, LOG_FLOOR, bands_to_bins
 from stretto.audio.pitch import HIGHEST_HZ, LOWEST_HZ
 from stretto.audio.settings import AudioSettings
 from stretto.audio.tracks import CHANNELS, ENVELOPE, PITCH, VOICING, subframes
-from stretto.models.convnext import ConvNeXt
 from stretto.models.layers import zeroed
 from stretto.models.speakers import of_speakers, speaker_offsets, with_speaker
 from stretto.models.synthesiser.settings import SynthesiserSettings
 from stretto.ops.common.mixed_precision import tf32, widened
+from stretto.ops.convnext.module import ConvNeXt
 from stretto.ops.dense.module import Dense
 from stretto.ops.frame_filter.module import FrameFilter
 
@@ -33,6 +34,11 @@ class Filters(NamedTuple):
     log_hz: Tensor  # (rows, subframes)
     voicing: Tensor  # (rows, subframes, 1)
     pulses: Tensor  # (rows, subframes, bands), as log amplitudes
+    noise: Tensor
+
+
+class Sources(NamedTuple):
+    pulses: Tensor  # (draws, rows, subframes, step), or its spectra
     noise: Tensor
 
 
@@ -67,12 +73,15 @@ class TrackScaler(nn.Module):
 
 
 def glottal_phase(log_hz: Tensor, first_phase: Tensor, rate: int, step: int) -> tuple[Tensor, Tensor]:
-    """For each sample (rows, frames, step): its angle from the nearest pulse, and the cycles that it lasts."""
+    """For each sample (rows, frames, step): its angle from the nearest pulse, and the cycles that it lasts.
+
+    `first_phase` is (..., rows, 1), in cycles, and the angles have its leading axes.
+    """
     start = (log_hz.clamp(math.log(LOWEST_HZ / 2), math.log(min(2 * HIGHEST_HZ, rate / 4))).exp() / rate)[..., None]
     end = torch.cat([start[:, 1:], start[:, -1:]], 1)
     cycles = start + (end - start) * (torch.arange(step, device=log_hz.device) / step)
     total = cycles.double().flatten(1).cumsum(1) + first_phase  # fp32 would lose the phase within a second
-    return (2 * math.pi * (total - total.round())).to(log_hz.dtype).view_as(cycles), cycles
+    return (2 * math.pi * (total - total.round())).to(log_hz.dtype).unflatten(-1, (-1, step)), cycles
 
 
 def pulse_train(angle: Tensor, cycles: Tensor) -> Tensor:
@@ -119,18 +128,26 @@ class Synthesiser(nn.Module):
         noise = (envelope + for_noise + voicing * self.breath).clamp(2 * LOG_FLOOR, _LOUDEST)
         return Filters(tracks[..., PITCH].detach(), voicing.detach(), pulses, noise)
 
-    def forward(self, filters: Filters, draws: Tensor | None = None) -> Tensor:
-        """(rows, frames * hop). `draws` (rows,), from 0 to 1, choose other noise and move the pulses."""
-        draws = torch.zeros_like(filters.log_hz[:, :1]) if draws is None else draws[:, None]
-        angle, cycles = glottal_phase(filters.log_hz, draws * _TURNS, self.rate, self.step)
-        places = torch.arange(angle.shape[1], device=angle.device) + (draws * len(self.noise)).long()
+    def sources(self, log_hz: Tensor, voicing: Tensor, draws: Tensor) -> Sources:
+        """As in `Filters`. `draws` (draws, rows), from 0 to 1, choose other noise and move the pulses."""
+        draws = draws[..., None]
+        angle, cycles = glottal_phase(log_hz, draws * _TURNS, self.rate, self.step)
+        places = torch.arange(log_hz.shape[1], device=angle.device) + (draws * len(self.noise)).long()
         # Breath comes in puffs, just after each pulse. Steady noise would be heard as a hiss beside the voice.
-        depth = _PUFF_DEPTH * filters.voicing
-        noise = self.noise[places % len(self.noise)] * (1 + depth * (angle - _PUFF_DELAY).cos())
-        noise = noise * (1 + 0.5 * depth.square()).rsqrt()
+        depth = _PUFF_DEPTH * voicing
+        noise = F.embedding(places % len(self.noise), self.noise) * (1 + depth * (angle - _PUFF_DELAY).cos())
+        return Sources(pulse_train(angle, cycles), noise * (1 + 0.5 * depth.square()).rsqrt())
+
+    def filtered(self, sources: Sources, filters: Filters) -> Tensor:
+        """(draws, rows, frames * hop). Only the first draw has a gradient."""
         # TF32's rounding would be heard as noise. Its switch is global, so threads that speak on a CPU leave it alone.
-        with tf32(False) if noise.is_cuda else nullcontext():
-            return self.filter(pulse_train(angle, cycles), noise, filters.pulses, filters.noise)
+        with tf32(False) if filters.noise.is_cuda else nullcontext():
+            return self.filter(*sources, filters.pulses, filters.noise)
+
+    def forward(self, filters: Filters) -> Tensor:
+        """(rows, frames * hop)."""
+        draws = torch.zeros_like(filters.log_hz[None, :, 0])
+        return self.filtered(self.sources(filters.log_hz, filters.voicing, draws), filters)[0]
 
 
 def with_envelope(tracks: Tensor, envelope: Tensor) -> Tensor:

@@ -9,6 +9,27 @@ from torch import Tensor
 from stretto.ops.common.tuned import TunedModule
 
 
+def _draw_on_cpu(shape: Sequence[int], rate: float, generator: torch.Generator | None) -> tuple[Tensor, int]:
+    """Random integers, and the least that is kept. The generator is slow, so each 64-bit draw is cut into several."""
+    narrow = torch.int8 if (rate * 256).is_integer() else torch.int16
+    limits, count = torch.iinfo(narrow), math.prod(shape)
+    words = torch.empty(math.ceil(count * limits.bits / 64), dtype=torch.int64)
+    words.random_(-(2**63), None, generator=generator)
+    return words.view(narrow)[:count].view(tuple(shape)), limits.min + math.floor(rate * 2**limits.bits)
+
+
+def draw_flags(shape: Sequence[int], rate: float) -> Tensor | None:
+    """`draw_keep`'s mask for a CPU, as integers. Those are several times faster to make than booleans."""
+    return torch.Tensor.ge_(*_draw_on_cpu(shape, rate, None)) if rate else None
+
+
+def drop_(x: Tensor, flags: Tensor | None) -> Tensor:
+    """Writes zeros where the flags are 0, and scales nothing."""
+    if flags is not None:
+        (x.view(flags.dtype) if x.element_size() == flags.element_size() else x).mul_(flags)  # bits need no cast
+    return x
+
+
 def draw_keep(
     shape: Sequence[int], rate: float, device: torch.device, generator: torch.Generator | None = None
 ) -> Tensor | None:
@@ -17,14 +38,7 @@ def draw_keep(
         return None
     if device.type != "cpu":
         return torch.empty(tuple(shape), dtype=torch.bool, device=device).bernoulli_(1 - rate, generator=generator)
-    # The CPU generator is serial and slow, so each 64-bit draw is cut into several decisions.
-    lane = torch.int8 if (rate * 256).is_integer() else torch.int16
-    limits, count = torch.iinfo(lane), math.prod(shape)
-    words = torch.empty(math.ceil(count * limits.bits / 64), dtype=torch.int64).random_(
-        -(2**63), None, generator=generator
-    )
-    threshold = limits.min + math.floor(rate * 2**limits.bits)
-    return (words.view(lane)[:count] >= threshold).view(tuple(shape))
+    return torch.ge(*_draw_on_cpu(shape, rate, generator))
 
 
 def keep_scale(keep: Tensor | None, rate: float, dtype: torch.dtype) -> Tensor | None:

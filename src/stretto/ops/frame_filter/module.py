@@ -1,11 +1,10 @@
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from stretto.ops.common.mixed_precision import in_fp32
 from stretto.ops.common.tuned import TunedModule
-from stretto.ops.frame_filter.fused import filter_fused
-from stretto.ops.frame_filter.reference import filter_reference, fourier_bases
+from stretto.ops.frame_filter.fused import filter_fused, spectra_fused
+from stretto.ops.frame_filter.reference import filter_reference, fourier_bases, overlap_add_reference, spectra_reference
 
 
 def _minimum_phase(log_amplitudes: Tensor) -> Tensor:
@@ -32,22 +31,28 @@ class FrameFilter(TunedModule):
         self.register_buffer("to_phase", _minimum_phase(bands_to_bins).float(), persistent=False)
         self.register_buffer("window", torch.hann_window(2 * step), persistent=False)
 
-    def _windows(self, source: Tensor) -> Tensor:
-        """(rows, frames, step) -> (rows, frames, 2 * step), centred on each frame's first sample."""
-        return torch.cat([F.pad(source, (0, 0, 1, 0))[:, :-1], source], 2) * self.window
-
-    def _overlap_add(self, responses: Tensor) -> Tensor:
-        # A response starts one step before its frame. Its last step has wrapped round from before that.
-        *pieces, early = responses.split(self.step, 2)
-        count = len(pieces)
-        placed = (F.pad(piece, (0, 0, lag, count - lag)) for lag, piece in enumerate([early, *pieces]))
-        return sum(placed, responses.new_zeros(()))[:, 2 : 2 - count].flatten(1)
+    def spectra(self, source: Tensor) -> Tensor:
+        """(..., frames, step) -> complex (..., frames, bins). It needs no filter, so it can be made ahead of them."""
+        if self.tuned:
+            return spectra_fused(source, self.window, self.size)
+        return torch.complex(*spectra_reference(source, self.window, fourier_bases(self.size, self.to_phase)[0]))
 
     @in_fp32
     def forward(self, pulses: Tensor, noise: Tensor, pulse_filter: Tensor, noise_filter: Tensor) -> Tensor:
-        """Sources (rows, frames, step) and log amplitudes (rows, frames, bands) -> (rows, frames * step)."""
-        filters = pulse_filter @ self.to_amplitude, noise_filter @ self.to_amplitude, pulse_filter @ self.to_phase
-        windows = self._windows(pulses), self._windows(noise)
+        """Sources (draws, rows, frames, step), or their `spectra`, and log amplitudes (rows, frames, bands).
+
+        Returns (draws, rows, frames * step). Only the filters get a gradient, and only through the first draw.
+        """
         if self.tuned:
-            return self._overlap_add(filter_fused(*windows, *filters))
-        return self._overlap_add(filter_reference(*windows, *filters, *fourier_bases(self.size, self.to_phase)))
+            pulses, noise = (each if each.is_complex() else self.spectra(each) for each in (pulses, noise))
+            filters = pulse_filter, noise_filter
+            return filter_fused(pulses, noise, filters, self.to_amplitude, self.to_phase, self.step)
+        forward, inverse = fourier_bases(self.size, self.to_phase)
+        voiced, breath = (
+            [each.real, each.imag] if each.is_complex() else spectra_reference(each, self.window, forward)
+            for each in (pulses, noise)
+        )
+        gains = pulse_filter @ self.to_amplitude, noise_filter @ self.to_amplitude
+        responses = filter_reference(voiced, breath, *gains, pulse_filter @ self.to_phase, inverse)
+        samples = overlap_add_reference(responses, self.step)
+        return samples if len(samples) == 1 else torch.cat([samples[:1], samples[1:].detach()])

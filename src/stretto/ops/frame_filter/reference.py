@@ -5,6 +5,7 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 
 def fourier_bases(size: int, like: Tensor) -> tuple[Tensor, Tensor]:
@@ -16,20 +17,27 @@ def fourier_bases(size: int, like: Tensor) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(forward).to(like), torch.from_numpy((forward * counted / size).T.copy()).to(like)
 
 
+def spectra_reference(source: Tensor, window: Tensor, forward: Tensor) -> list[Tensor]:
+    """(..., frames, step) -> real and imaginary parts (..., frames, bins), of windows centred on each frame's start.
+
+    Each window begins one step into its transform, which leaves room for what a filter sounds before it.
+    """
+    step = source.shape[-1]
+    windows = torch.cat([F.pad(source, (0, 0, 1, 0))[..., :-1, :], source], -1) * window
+    return list((windows @ forward[step : 3 * step]).chunk(2, -1))
+
+
 def filter_reference(
-    pulses: Tensor,
-    noise: Tensor,
-    pulse_gain: Tensor,
-    noise_gain: Tensor,
-    phase: Tensor,
-    forward: Tensor,
-    inverse: Tensor,
+    pulses: list[Tensor], noise: list[Tensor], pulse_gain: Tensor, noise_gain: Tensor, phase: Tensor, inverse: Tensor
 ) -> Tensor:
-    """Windows (..., length), and log gains and phases (..., bins) -> responses (..., size)."""
-    (pulse_real, pulse_imaginary), (noise_real, noise_imaginary) = (
-        (source @ forward[: source.shape[-1]]).chunk(2, -1) for source in (pulses, noise)
-    )
+    """Spectra, and log gains and phases (..., bins) -> responses (..., size)."""
     pulse_gain, noise_gain, cos, sin = pulse_gain.exp(), noise_gain.exp(), phase.cos(), phase.sin()
-    real = pulse_gain * pulse_real + noise_gain * noise_real
-    imaginary = pulse_gain * pulse_imaginary + noise_gain * noise_imaginary
+    real, imaginary = (pulse_gain * voiced + noise_gain * breath for voiced, breath in zip(pulses, noise, strict=True))
     return torch.cat([real * cos - imaginary * sin, real * sin + imaginary * cos], -1) @ inverse
+
+
+def overlap_add_reference(responses: Tensor, step: int) -> Tensor:
+    """(..., frames, size) -> (..., frames * step). A response starts two steps before its frame."""
+    pieces = responses.split(step, -1)
+    placed = (F.pad(piece, (0, 0, lag, len(pieces) - 1 - lag)) for lag, piece in enumerate(pieces))
+    return sum(placed, responses.new_zeros(()))[..., 2 : 3 - len(pieces), :].flatten(-2)

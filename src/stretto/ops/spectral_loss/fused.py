@@ -6,6 +6,7 @@ With magnitudes m and m', and N of them, the gradient at each bin X that is abov
 """
 
 import math
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -14,6 +15,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
+from stretto.ops.common.framing import overlap_add
 from stretto.ops.common.matmul import linear
 from stretto.ops.spectral_loss.reference import POWER_FLOOR, Resolution, convergence_divisor
 
@@ -38,6 +40,8 @@ class _Transform:
         """The spectrum (count, bins), or its real parts beside its imaginary ones."""
         if self._basis is not None:
             return linear(frames.flatten(0, 1).contiguous(), self._basis)
+        if len(self.window) == self.size:
+            return torch.fft.rfft((frames * self.window).flatten(0, 1))
         windowed = frames.new_zeros(*frames.shape[:2], self.size)
         torch.mul(frames, self.window, out=windowed[..., : len(self.window)])
         return torch.fft.rfft(windowed.flatten(0, 1))
@@ -63,65 +67,103 @@ class _Transform:
 _cached_transform = lru_cache(maxsize=32)(_Transform)
 
 
-def _overlap_add(frames: Tensor, hop: int, samples: int) -> Tensor:
-    rows, count, _ = frames.shape
-    pieces = frames.split(hop, 2)
-    total = frames.new_zeros(rows, count + len(pieces), hop)
-    for shift, piece in enumerate(pieces):
-        total[:, shift : shift + count, : piece.shape[2]] += piece
-    return total.flatten(1)[:, :samples]
-
-
 def _power(spectrum: Tensor) -> Tensor:
-    real, imaginary = (spectrum.real, spectrum.imag) if spectrum.is_complex() else spectrum.chunk(2, 1)
-    return (real * real).addcmul_(imaginary, imaginary).clamp_(min=POWER_FLOOR)
+    if not spectrum.is_complex():
+        real, imaginary = spectrum.chunk(2, 1)
+        return (real * real).addcmul_(imaginary, imaginary).clamp_(min=POWER_FLOOR)
+    parts = torch.view_as_real(spectrum)
+    return torch.add(*(parts * parts).unbind(2)).clamp_(min=POWER_FLOOR)  # one strided pass, as those are slow
 
 
-def _compare(transform: _Transform, fake: Tensor, real: Tensor, wants_gradient: bool) -> tuple[Tensor, Tensor | None]:
-    """The loss of two sets of frames, and its gradient as a spectrum."""
-    theirs, spectrum = _power(transform.forward(real)), transform.forward(fake)
+def _compare(
+    transform: _Transform, fake: Tensor, targets: Tensor, weights: Sequence[float], wants_gradient: bool
+) -> tuple[list[Tensor], Tensor | None]:
+    """The distance of some frames to each target's, and the gradient of their weighted sum as a spectrum."""
+    spectrum = transform.forward(fake)
     ours = _power(spectrum)
-    divisor, inverse = convergence_divisor(ours, theirs), ours.rsqrt()
-    log_ratio = (ours / theirs).log_()
-    difference = (ours * inverse).sub_(theirs.mul_(theirs.rsqrt()))
-    distance, d_spectrum = difference.square().sum().sqrt(), None
+    theirs, inverse = _power(transform.forward(targets.flatten(0, 1))).view(-1, *ours.shape), ours.rsqrt()
+    divisors, log_ratios = convergence_divisor(ours, theirs), (ours / theirs).log_()
+    differences = torch.sub(ours * inverse, theirs.mul_(theirs.rsqrt()), out=theirs)
+    norms, d_spectrum = (differences * differences).sum((1, 2)).sqrt(), None
     if wants_gradient:
-        factor = (log_ratio.sign() * inverse).div_(ours.numel())
-        factor.addcmul_(difference, 1 / (distance * divisor).clamp(min=1e-30)).mul_(inverse)
-        d_spectrum = transform.scale_(spectrum, factor.mul_(ours.sub_(POWER_FLOOR).sign_()))
-    return distance / divisor + 0.5 * log_ratio.abs_().mean(), d_spectrum
+        factor, slopes = torch.zeros_like(ours), (norms * divisors).clamp(min=1e-30).reciprocal()
+        for weight, signs, difference, slope in zip(weights, log_ratios.sign(), differences, slopes, strict=True):
+            factor.addcmul_(signs, inverse, value=weight / ours.numel()).addcmul_(difference, slope, value=weight)
+        d_spectrum = transform.scale_(spectrum, factor.mul_(inverse).mul_(ours.sub_(POWER_FLOOR).sign_()))
+    return list((norms / divisors).add_(log_ratios.abs_().mean((1, 2)), alpha=0.5)), d_spectrum
+
+
+def _margins(resolution: Resolution) -> tuple[int, int]:
+    """`torch.stft` pads by half the FFT and centres the window in it; these are the samples that its windows cover."""
+    size, _, length = resolution
+    before = size // 2 - (size - length) // 2
+    return before, length - size % 2 - before
 
 
 class _FusedLoss(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, fake: Tensor, real: Tensor, resolution: Resolution, kernels: bool) -> Tensor:
-        (size, hop, length), on_cpu = resolution, fake.device.type == "cpu" and not kernels
-        # A CUDA graph must own what it reads: a cache could free it, or be filled by a capture that never ran.
-        transform = (_cached_transform if on_cpu else _Transform)(size, length, fake.dtype, fake.device, on_cpu)
-        ours, theirs, wants_gradient = fake.unfold(1, length, hop), real.unfold(1, length, hop), ctx.needs_input_grad[0]
-        if kernels:
-            from stretto.ops.spectral_loss.kernels import compare_spectra, overlap_add
+    def forward(
+        ctx: Any,
+        fake: Tensor,
+        targets: Tensor,
+        weights: Sequence[float],
+        resolutions: Sequence[Resolution],
+        kernels: bool,
+    ) -> tuple[Tensor, Tensor]:
+        """The signals are padded for the widest resolution, at both ends."""
+        margin, on_cpu = max(max(_margins(each)) for each in resolutions), fake.device.type == "cpu" and not kernels
+        wants_gradient, distances = ctx.needs_input_grad[0], []
+        d_fake = torch.zeros_like(fake)
+        for size, hop, length in resolutions:
+            # A CUDA graph must own what it reads: a cache could free it, or be filled by a capture that never ran.
+            transform = (_cached_transform if on_cpu else _Transform)(size, length, fake.dtype, fake.device, on_cpu)
+            before, after = _margins((size, hop, length))
+            start, samples = margin - before, fake.shape[1] - 2 * margin + before + after
+            ours, theirs = (each.narrow(-1, start, samples).unfold(-1, length, hop) for each in (fake, targets))
+            compare = _compare_on_kernels if kernels else _compare
+            found, d_spectrum = compare(transform, ours, theirs, weights, wants_gradient)
+            distances += found
+            if d_spectrum is not None and kernels:
+                from stretto.ops.spectral_loss import kernels as triton_forms
 
-            loss, d_spectrum = compare_spectra(transform.forward(ours), transform.forward(theirs), size, wants_gradient)
-        else:
-            loss, d_spectrum = _compare(transform, ours, theirs, wants_gradient)
-        if d_spectrum is not None and kernels:
-            d_frames = torch.fft.irfft(d_spectrum, size, norm="forward").unflatten(0, (len(fake), -1))
-            ctx.save_for_backward(overlap_add(d_frames, transform.window, hop, fake.shape[1]))
-        elif d_spectrum is not None:
-            d_frames = transform.adjoint(d_spectrum).unflatten(0, (len(fake), -1))
-            ctx.save_for_backward(_overlap_add(d_frames, hop, fake.shape[1]))
-        return loss
+                d_frames = torch.fft.irfft(d_spectrum, size, norm="forward").unflatten(0, (len(fake), -1))
+                d_fake.narrow(1, start, samples).add_(
+                    triton_forms.overlap_add(d_frames, transform.window, hop, samples)
+                )
+            elif d_spectrum is not None:
+                d_frames = transform.adjoint(d_spectrum).unflatten(0, (len(fake), -1))
+                d_fake.narrow(1, start, samples).add_(overlap_add(d_frames, hop)[:, :samples])
+        ctx.save_for_backward(d_fake.div_(len(resolutions)))
+        means = torch.stack(distances).view(len(resolutions), -1).mean(0)
+        ctx.mark_non_differentiable(means)
+        return torch.stack([weight * mean for weight, mean in zip(weights, means.unbind(), strict=True)]).sum(), means
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, d_loss: Tensor) -> tuple[Tensor, None, None, None]:
-        return ctx.saved_tensors[0] * d_loss, None, None, None
+    def backward(ctx: Any, d_loss: Tensor, _: Tensor) -> tuple[Tensor, None, None, None, None]:
+        return ctx.saved_tensors[0] * d_loss, None, None, None, None
 
 
-def loss_fused(fake: Tensor, real: Tensor, resolution: Resolution, kernels: bool = False) -> Tensor:
-    size, _, length = resolution
-    # `torch.stft` pads by half the FFT and centres the window in it; these are the samples that its windows cover.
-    before = size // 2 - (size - length) // 2
-    margins = (before, length - size % 2 - before)
-    return _FusedLoss.apply(F.pad(fake, margins, "reflect"), F.pad(real, margins, "reflect"), resolution, kernels)
+def _compare_on_kernels(
+    transform: _Transform, fake: Tensor, targets: Tensor, weights: Sequence[float], wants_gradient: bool
+) -> tuple[list[Tensor], Tensor | None]:
+    from stretto.ops.spectral_loss.kernels import compare_spectra
+
+    spectrum, distances, total = transform.forward(fake), [], None
+    for target, weight in zip(targets, weights, strict=True):
+        distance, d_spectrum = compare_spectra(spectrum, transform.forward(target), transform.size, wants_gradient)
+        distances.append(distance)
+        if d_spectrum is not None and total is not None:
+            total.add_(d_spectrum, alpha=weight)
+        elif d_spectrum is not None:
+            total = d_spectrum if weight == 1 else d_spectrum.mul_(weight)
+    return distances, total
+
+
+def loss_fused(
+    fake: Tensor, targets: Tensor, weights: Sequence[float], resolutions: Sequence[Resolution], kernels: bool = False
+) -> tuple[Tensor, Tensor]:
+    """The weighted sum of the distances to targets (count, rows, samples), and each distance, without a gradient."""
+    margins = (max(max(_margins(each)) for each in resolutions),) * 2
+    padded = F.pad(fake, margins, "reflect"), F.pad(targets, margins, "reflect")
+    return _FusedLoss.apply(*padded, weights, resolutions, kernels)

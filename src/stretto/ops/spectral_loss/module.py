@@ -1,7 +1,6 @@
 """The loss over several resolutions, on any path."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -17,8 +16,18 @@ class SpectralLoss(TunedModule):
         super().__init__()
         self.resolutions = resolutions
 
+    def _distances(self, fake: Tensor, targets: Tensor, weights: Sequence[float]) -> tuple[Tensor, Tensor]:
+        if self.tuned:
+            return loss_fused(fake, targets, weights, self.resolutions, self.kernels)
+        means = [torch.stack([loss_reference(fake, real, r) for r in self.resolutions]).mean() for real in targets]
+        total = torch.stack([weight * mean for weight, mean in zip(weights, means, strict=True)]).sum()
+        return total, torch.stack(means).detach()
+
     @in_fp32
-    def forward(self, fake: Tensor, real: Tensor) -> Tensor:
-        """Both are (rows, samples). Only `fake` gets a gradient."""
-        loss = partial(loss_fused, kernels=self.kernels) if self.tuned else loss_reference
-        return torch.stack([loss(fake, real.detach(), resolution) for resolution in self.resolutions]).mean()
+    def forward(self, fake: Tensor, real: Tensor, redrawn: Tensor | None = None) -> Tensor:
+        """All are (rows, samples), and only `fake` gets a gradient. Half its distance to `redrawn` is taken off."""
+        if redrawn is None:
+            return self._distances(fake, real.detach()[None], (1,))[0]
+        # The redraw's half of the gradient equals the first draw's on average, so that one counts twice instead.
+        total, distances = self._distances(fake, torch.stack([real, redrawn]).detach(), (1, -1))
+        return total + 0.5 * distances[1]

@@ -13,8 +13,9 @@ def convergence_divisor(fake_power: Tensor, real_power: Tensor) -> Tensor:
     """The real audio's norm, as usual, unless the generated audio is over twice as loud.
 
     Against silence the real norm is next to nothing. Half the generated norm, as a floor, keeps the ratio under 3.
+    The real power may have a further first axis, of several targets.
     """
-    return torch.maximum(real_power.sum(), fake_power.detach().sum() / 4).sqrt()
+    return torch.maximum(real_power.flatten(-fake_power.ndim).sum(-1), fake_power.detach().sum() / 4).sqrt()
 
 
 def _power(samples: Tensor, resolution: Resolution) -> Tensor:

@@ -15,7 +15,9 @@ from stretto.training.tuning.device import hardware, synchronise
 
 log = Log(__name__)
 
-_TIMED_ROUNDS = 3
+Trials = Mapping[str, Callable[[], object]]
+
+_TIMED_ROUNDS, _ENOUGH_SECONDS = 3, 4.0
 # A later candidate must win by this much, so that timing noise seldom changes the choice, and with it the rounding.
 _CLEAR_WIN = 0.85
 
@@ -28,10 +30,16 @@ def _seconds(trial: Callable[[], object], device: torch.device) -> float:
 
 
 @cudnn_autotuning(True)
-def _time(tunable: Tunable, device: torch.device) -> dict[str, float]:
+def _time(trials: Trials, device: torch.device) -> dict[str, float]:
     # The first round warms up. Candidates take turns, so that a busy moment does not fall on one alone.
-    rounds = [{name: _seconds(run, device) for name, run in tunable.trials.items()} for _ in range(1 + _TIMED_ROUNDS)]
-    return {name: min(times[name] for times in rounds[1:]) for name in tunable.trials}
+    rounds = list[dict[str, float]]()
+    while len(rounds) <= _TIMED_ROUNDS and sum(sum(times.values()) for times in rounds[1:]) < _ENOUGH_SECONDS:
+        rounds.append({name: _seconds(run, device) for name, run in trials.items()})
+    return {name: min(times[name] for times in rounds[1:]) for name in trials}
+
+
+def fastest(seconds: Mapping[str, float]) -> str:
+    return next(name for name, own in seconds.items() if own * _CLEAR_WIN <= min(seconds.values()))
 
 
 def in_graphs(tunable: Tunable, recorder: Recorder) -> Tunable:
@@ -49,17 +57,17 @@ def in_graphs(tunable: Tunable, recorder: Recorder) -> Tunable:
     return replace(tunable, name=f"{tunable.name} in a graph", trials={n: partial(replay, n) for n in tunable.trials})
 
 
-def _key(tunable: Tunable, device: torch.device) -> str:
+def _key(name: str, device: torch.device) -> str:
     half = f" in {torch.get_autocast_dtype(device.type)}" if torch.is_autocast_enabled(device.type) else ""
-    return f"{tunable.name}{half} on {hardware(device)}"
+    return f"{name}{half} on {hardware(device)}"
 
 
-def timings(tunable: Tunable, device: torch.device) -> tuple[dict[str, float], str]:
+def timings(name: str, trials: Trials, device: torch.device) -> tuple[dict[str, float], str]:
     """Each candidate's seconds under the autocast in force, and whether they were "timed" or "remembered"."""
-    path = cache_path("timings", _key(tunable, device))
-    if (times := read_index(path)).keys() == tunable.trials.keys():
-        return times, "remembered"
-    times = _time(tunable, device)
+    path = cache_path("timings", _key(name, device))
+    if (times := read_index(path)).keys() == trials.keys():
+        return {each: times[each] for each in trials}, "remembered"
+    times = _time(trials, device)
     write_index(path, times)
     return times, "timed"
 
@@ -68,12 +76,12 @@ def autotune(tunables: Sequence[Tunable], device: torch.device, earlier: Mapping
     """Return each one's winner. Those in `earlier` stand if they were for this machine."""
     choices = {}
     for tunable in tunables:
-        key = _key(tunable, device)
+        key = _key(tunable.name, device)
         if earlier.get(key) in tunable.trials:
             winner, evidence = earlier[key], "as earlier in this run"
         else:
-            times, source = timings(tunable, device)
-            winner = next(name for name in tunable.trials if times[name] * _CLEAR_WIN <= min(times.values()))
+            times, source = timings(tunable.name, tunable.trials, device)
+            winner = fastest(times)
             evidence = f"{source}: " + ", ".join(f"{name} {1000 * seconds:.1f} ms" for name, seconds in times.items())
         log.info("%s: using %s (%s).", tunable.name, winner, evidence)
         choices[key] = winner

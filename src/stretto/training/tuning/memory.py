@@ -1,10 +1,11 @@
 """Finding, before step 1, how large a batch the device can hold."""
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from stretto.data.batches import Batch, BatchSource
@@ -61,27 +62,38 @@ def expect_shapes(stepper: Stepper, source: BatchSource) -> None:
         stepper.graphs.expected = batches
 
 
-def graph_bytes(stepper: Stepper, longest: Batch, graphs: int) -> int:
-    """At most, since each graph is counted with the longest batch's launches. Its clips do not change those."""
-    launches, clip = 0, replace(longest.map(lambda tensor: tensor[:1]), shards=())
+def _launches(stepper: Stepper, batch: Batch) -> int:
+    """In the phase that has most. A batch's clips do not change them, so one is enough."""
+    counts, clip = [], replace(batch.map(lambda tensor: tensor[:1]), shards=())
     clip = replace(clip, shards=clip.lengths_by_rank() * stepper.ranks.world_size)
     for position in stepper.recipe.first_and_last_phases():
         with Audit() as audit:
             stepper.dry_step(clip, position)
-        launches = max(launches, audit.launches)
-    return _BYTES_A_GRAPH_NODE * launches * graphs
+        counts.append(audit.launches)
+    return max(counts)
 
 
-def can_hold(stepper: Stepper, batches: Sequence[Batch], graphs: int) -> bool:
-    """Whether each of the batches can be trained on, in the run's first phase and in its last, beside the graphs."""
-    fits, longest = True, max(batches, key=lambda batch: batch.mels.shape[1])
+def graph_bytes(stepper: Stepper, source: BatchSource, graphs_a_shape: int) -> int:
+    """For the plan's shapes, each at its own length. A loop's launches grow evenly with its frames."""
+    shapes = sorted(one_of_each_shape(source.plan), key=lambda spec: spec.frames)
+    ends = {spec.frames: spec for spec in (shapes[0], shapes[-1])}
+    counted = [_launches(stepper, source.load_shard(spec, 0)) for spec in ends.values()]
+    launches = np.interp([spec.frames for spec in shapes], list(ends), counted).sum()
+    return round(_BYTES_A_GRAPH_NODE * launches * graphs_a_shape)
+
+
+def can_hold(stepper: Stepper, source: BatchSource, graphs_a_shape: int) -> bool:
+    """Whether the plan's worst batches can be trained on, in the run's first phase and in its last, beside graphs."""
+    longest = max(one_of_each_shape(source.plan), key=lambda spec: spec.frames)
+    fits, batches = True, [source.load_shard(spec, 0) for spec in (*source.plan.worst(), longest)]
     try:
-        with _reserve(stepper.device, 0 if stepper.graphs is None else graph_bytes(stepper, longest, graphs)):
+        with _reserve(stepper.device, graphs_a_shape and graph_bytes(stepper, source, graphs_a_shape)):
             for batch in batches:
                 for position in stepper.recipe.first_and_last_phases():
                     stepper.dry_step(batch, position)
     except torch.OutOfMemoryError:
         fits = False
-    gc.collect()
+    if not fits:
+        gc.collect()  # the failed step's frames hold its tensors
     torch.cuda.empty_cache()
     return fits

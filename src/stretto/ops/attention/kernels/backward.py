@@ -78,6 +78,7 @@ def attention_energies_backward(
     d_gates,
     d_energies,
     d_queries,
+    exact_d_queries,
     d_windows,
     t,
     tokens,
@@ -93,6 +94,7 @@ def attention_energies_backward(
 ):
     """A program for each row and chunk of tokens, which leaves its share of the query's gradient in `d_queries`.
 
+    The shares nearly cancel, so the weight's gradient is summed from their fp32 copies in `exact_d_queries`.
     `energies` is None for softmax attention, and `d_gates` without a transition agent.
     """
     row, rows, chunk = tl.program_id(0).to(tl.int64), tl.num_programs(0), tl.program_id(1)
@@ -129,7 +131,9 @@ def attention_energies_backward(
         hidden = hidden_layer(windows, filters, key, queries, now, unit, SIZE, PRECISION)
         d_layer = d_energy[:, None] * weight[None, :] * (1 - hidden * hidden)
         d_window = tl.dot(d_layer, tl.trans(filters), d_window, input_precision=PRECISION, out_dtype=d.dtype)
-        tl.store(d_queries + (now * tl.num_programs(1) + chunk) * SIZE + unit, tl.sum(d_layer, 0), unit < SIZE)
+        share, d_query = (now * tl.num_programs(1) + chunk) * SIZE + unit, tl.sum(d_layer, 0)
+        tl.store(d_queries + share, d_query, unit < SIZE)
+        tl.store(exact_d_queries + share, d_query, unit < SIZE)
     place = row * TAPS * tokens + (tl.arange(0, TAPS)[None, :] * tokens + token[:, None])
     tl.store(d_windows + place, d_window, token[:, None] < tokens)
 

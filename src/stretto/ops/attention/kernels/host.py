@@ -129,8 +129,9 @@ class AttentionBackward:
         d_reached = zeros(rows, 2, tokens) if options.forward_attention else None
         self._d_energies = given.energy.new_empty(steps, rows, tokens)
         self._d_contexts = given.keys.new_empty(steps, rows, memory_size)
-        self._d_queries = given.keys.new_empty(steps, rows, chunks * size)
-        cells.add_through(self._d_queries, given.query)
+        self._d_queries = given.energy.new_empty(steps, rows, chunks * size)
+        d_queries = torch.empty_like(self._d_queries, dtype=given.keys.dtype)  # for the cells' products
+        cells.add_through(d_queries, given.query)
 
         inputs = (d_alignments.contiguous(), cells.d_state, cells.product, given.memory, d_windows, d_reached)
         self._weights = Launcher(
@@ -146,7 +147,7 @@ class AttentionBackward:
         self._energies = Launcher(
             attention_energies_backward,
             (rows, chunks),
-            (*self._layer, *of_row, d_gates, self._d_energies, self._d_queries, d_windows),
+            (*self._layer, *of_row, d_gates, self._d_energies, d_queries, self._d_queries, d_windows),
             layer | {"QUERY": query_size, "PRODUCT_WIDTH": cells.d_gates.shape[3], "ROW": _row_block(tokens)},
         )
 
@@ -168,7 +169,7 @@ class AttentionBackward:
         d_keys, d_location, d_energy = (share.sum(0) for share in shares)
 
         weights = self._tape.history[:, :, 0].to(state.dtype)
-        d_queries = self._d_queries.view(steps * rows, chunks, size).sum(1)
+        d_queries = self._d_queries.view(steps * rows, chunks, size).sum(1).to(state.dtype)
         d_logits = self._d_gates[..., 4 * query_size : 4 * query_size + 1]
         return Operands(
             memory=weights.permute(1, 2, 0) @ self._d_contexts.transpose(0, 1),

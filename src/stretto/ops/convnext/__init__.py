@@ -1,0 +1,1 @@
+"""A stack of ConvNeXt blocks (Liu et al., 2022), over sequences (batch, length, channels)."""
