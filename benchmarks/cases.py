@@ -23,6 +23,8 @@ _FRAMES = {
     "mb-melgan:32": 64,
 }
 NAMES = list(_FRAMES)
+# Coqui has no such models. For each, named "family:size", the clips and frames that its frame budget holds.
+OWN = {"source-filter:small": (10, 200), "source-filter:base": (28, 560), "source-filter-vocoder:small": (12, 48)}
 
 
 @dataclass(frozen=True)

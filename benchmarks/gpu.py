@@ -7,10 +7,13 @@ import time
 from pathlib import Path
 
 from benchmarks import cases, machine
+from benchmarks.arithmetic import flops_per_frame, matrix_product_rate
 from benchmarks.sides import PEER_PYTHON, Side, SideError, take_turns
 
 # Clips and frames. 560 frames is LJSpeech's mean.
 BATCHES = {"tacotron2": (32, 560), "tacotron": (32, 560), "glow-tts": (32, 560), "mb-melgan": (64, 64)}
+_OWN = {"source-filter": (28, 560), "source-filter-vocoder": (64, 64)}  # Coqui has no such models
+BATCHES |= _OWN
 LARGER_BATCHES = (64, 128, 256, 512)
 REFERENCE = "Stretto's reference path, eager, with a batched alignment search"
 TASKS = ("compare", "sweep", "profile", "memory")
@@ -38,7 +41,7 @@ class Benchmark:
         return Side("stretto", family, self.options.device, settings, seconds=seconds)
 
     def baseline(self, family, seconds):
-        if self.why_not_coqui:
+        if self.why_not_coqui or family in _OWN:
             return Side("plain", family, self.options.device, {"size": self.options.size}, seconds=seconds)
         return Side("coqui", family, self.options.device, python=self.options.peer_python, seconds=seconds)
 
@@ -54,6 +57,10 @@ class Benchmark:
             result = take_turns(sides, dict.fromkeys(sides, shapes), self.options.rounds, _WARM_UPS)
         ratio = result["stretto"]["frames_per_second"] / result["baseline"]["frames_per_second"]
         print(f"{family}: {ratio:.2f}x, {result['stretto']['frames_per_second']:,.0f} frames/s", flush=True)
+        if family in _OWN:
+            flops = flops_per_frame(family, shapes[0]["frames"], shapes[0]["tokens"], self.options.size)
+            rate = matrix_product_rate(self.options.device, 8192 // self.options.shrink)
+            result |= {"beside": REFERENCE, "share_of_peak": flops * result["stretto"]["frames_per_second"] / rate}
         return {"clips": len(shapes[0]["frame_counts"]), "frames": shapes[0]["frames"], "ratio": ratio, **result}
 
     def sweep(self, family, seconds):

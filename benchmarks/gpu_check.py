@@ -6,6 +6,7 @@ Each model and each other test file gets a process of its own, since one CUDA fa
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,16 +18,22 @@ from pathlib import Path
 from benchmarks import machine
 from benchmarks.sides import ROOT
 
-_FAMILIES = ("tacotron2", "tacotron", "glow-tts", "mb-melgan", "source-filter")
+_FAMILIES = ("tacotron2", "tacotron", "glow-tts", "mb-melgan", "source-filter-vocoder", "source-filter")
 _PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 
 
 def groups(tests, root):
-    listing = subprocess.run([*_PYTEST, "--collect-only", "-m", "gpu", tests], cwd=root, capture_output=True, text=True)
+    # Only the files that hold such tests, since the others may import what a GPU's machine lacks.
+    paths = sorted((root / tests).rglob("test_*.py"))
+    files = [
+        path.relative_to(root) for path in paths if re.search(r"^[^\"'\n]*mark\.gpu", path.read_text("utf-8"), re.M)
+    ]
+    command = [*_PYTEST, "--collect-only", "-m", "gpu", *files]
+    listing = subprocess.run(command, cwd=root, capture_output=True, text=True)
     found = defaultdict(list)
     for test in (line for line in listing.stdout.splitlines() if "::" in line and not line.startswith(" ")):
         found[next((name for name in _FAMILIES if name in test.partition("[")[2]), test.split("::")[0])].append(test)
-    # A file that does not import may hold GPU tests, so it is reported too, with the error that it raised.
+    # A file that does not import is reported too, with the error that it raised.
     errors = [line for line in listing.stdout.splitlines() if line.startswith(("ERROR ", "E   "))]
     if not found and not errors:  # pytest is missing, or conftest.py does not import
         errors = [f"No GPU test was found: {(listing.stdout + listing.stderr).strip()[-2000:]}"]

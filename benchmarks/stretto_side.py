@@ -1,7 +1,7 @@
 """Stretto's step, exactly as its training loop takes it."""
 
 import stretto
-from benchmarks.inputs import HOP, SYMBOLS, random_batch, random_waveforms
+from benchmarks.inputs import HOP, SYMBOLS, random_batch, random_tracks, random_waveforms
 from stretto.data.batches import Batch
 from stretto.ops.common.mixed_precision import tf32
 from stretto.ranks.group import ALONE
@@ -20,7 +20,7 @@ class StrettoSide:
         values = {"family": family, "text.symbols": alphabet}
         if family == "mb-melgan":
             values["train.discriminator_start"] = 0
-        if family == "glow-tts":
+        if family in ("glow-tts", "source-filter"):
             values["train.flat_start_steps"] = 0
         self.config, self.device = resolve([Source("benchmark", values | settings)]), open_device(device)
         self.recipe, self.stepper, self.steps_done = self.config.build_recipe(), None, 0
@@ -33,7 +33,7 @@ class StrettoSide:
         recipe, settings, clips = self.recipe, self.config.train, len(batch.mels)
         for part in recipe.parts.values():
             part.module.to(self.device)
-        sample = batch.map(lambda tensor: tensor[:4])
+        sample = batch.map(lambda tensor: tensor[:4]) if self.device.type == "cuda" else batch
         execution, precisions, _ = choose_execution(self.config, recipe, self.device, clips, sample, ALONE, {})
         self.stepper = Stepper(recipe, settings, self.device, execution)
         fp32 = "fp32 with TF32" if self.device.type == "cuda" else "fp32"
@@ -42,8 +42,10 @@ class StrettoSide:
 
     def batch(self, **shape):
         clips, spare = len(shape["frame_counts"]), 0 if self.recipe.segment_frames else self.config.audio.fft_size
-        waveforms = random_waveforms(clips, shape["frames"] * HOP + spare if self.recipe.needs.waveforms else 0)
-        batch = Batch((), sum(shape["frame_counts"]), *random_batch(**shape), waveforms)
+        samples = self.recipe.waveform_frames * HOP or shape["frames"] * HOP + spare
+        waveforms = random_waveforms(clips, samples if self.recipe.needs.waveforms else 0)
+        tracks = random_tracks(clips, shape["frames"]) if self.recipe.needs.tracks else ()
+        batch = Batch((), sum(shape["frame_counts"]), *random_batch(**shape), waveforms, (), *tracks)
         if self.stepper is None:
             self._assemble(batch)
         return batch.to(self.device)

@@ -51,24 +51,41 @@ def _row(timed, product_rate):
     ]
 
 
+def _own_row(name, timed, product_rate):
+    full, auto = (median(_speed(case[side]) for case in timed) for side in ("fp32", "auto"))
+    family, size = name.split(":")
+    return [
+        f"`{size}` {family}",
+        timed[0]["batch"],
+        f"{full:,.0f}",
+        f"{full * timed[0]['flops_per_frame'] / product_rate:.0%}",
+        f"{auto:,.0f} ({timed[-1]['auto']['path'].rpartition(', ')[2]})",
+        f"{median(case['auto']['peak_bytes'] for case in timed) / 1e9:.2f}",
+    ]
+
+
 def _setting(run):
-    facts, coqui = run["machine"], next(iter(run["cases"].values()))["coqui"]
+    facts = run["machine"]
     return (
-        f"Measured on {facts['processor']} with {facts['threads']} threads, in fp32. Stretto"
-        f" {facts['stretto']} ran on torch {facts['torch']},\n"
-        f"and Coqui TTS {coqui['version']} on torch {coqui['torch']}."
+        f"Measured on {facts['processor']} with {facts['threads']} threads. Stretto {facts['stretto']} ran on torch"
+        f" {facts['torch']}."
     )
 
 
 def _section(setting, runs):
     rate = max(run["product_rate"] for run in runs)
-    timed = ([run["cases"][name] for run in runs if name in run["cases"]] for name in cases.NAMES)
-    header = ["Model", "Clips x frames", "Stretto, frames/s", "Coqui, frames/s", "Ratio", "Runs"]
-    header += ["Peak GB, Stretto / Coqui", "Share of peak FLOP/s, Stretto / Coqui"]
-    parts = [
-        f"{setting} Peak FLOP/s is {rate / 1e9:.0f} GFLOP/s.\n",
-        _table(header, [_row(t, rate) for t in timed if t]),
-    ]
+    parts = [f"{setting} Peak FLOP/s is {rate / 1e9:.0f} GFLOP/s.\n"]
+    own = {name: [run["own"][name] for run in runs if name in run.get("own", ())] for name in cases.OWN}
+    if rows := [_own_row(name, timed, rate) for name, timed in own.items() if timed]:
+        header = ["Model", "Clips x frames", "In fp32, frames/s", "Share of peak FLOP/s", "By default", "Peak GB"]
+        parts.append(_table(header, rows))
+    beside = [timed for name in cases.NAMES if (timed := [run["cases"][name] for run in runs if name in run["cases"]])]
+    if beside:
+        header = ["Model", "Clips x frames", "Stretto, frames/s", "Coqui, frames/s", "Ratio", "Runs"]
+        header += ["Peak GB, Stretto / Coqui", "Share of peak FLOP/s, Stretto / Coqui"]
+        coqui = beside[0][0]["coqui"]
+        parts.append(f"Beside Coqui TTS {coqui['version']} on torch {coqui['torch']}, with both in fp32:\n")
+        parts.append(_table(header, [_row(timed, rate) for timed in beside]))
     # These are counted, not timed, so the latest run's stand.
     kept = {family: sizes for run in runs for family, sizes in run["kept_bytes_per_frame"].items()}
     if kept:

@@ -1,11 +1,14 @@
 """`make gpu-bench` and `make gpu-check`, on the CPU."""
 
 import json
+import math
 
 import pytest
 import torch
 
 from benchmarks import cases, gpu, gpu_check, plain_side, worker
+from benchmarks.arithmetic import flops_per_frame
+from benchmarks.stretto_side import StrettoSide
 
 
 def test_the_benchmark_goes_on_past_a_failure_and_names_its_baseline(tmp_path, monkeypatch):
@@ -35,6 +38,15 @@ def test_the_plain_baseline_does_not_search_alignments_in_python_and_a_step_can_
     assert 0 < profile["costliest"][-1]["microseconds"] <= profile["costliest"][0]["microseconds"]
 
 
+@pytest.mark.parametrize("family", ["source-filter", "source-filter-vocoder"])
+def test_the_source_filter_models_can_be_timed_and_their_arithmetic_leaves_out_the_ffts(family):
+    side = StrettoSide(family, "cpu", {"size": "tiny"})
+    assert math.isfinite(side.step(side.batch(**cases.shape([16, 16], [3, 2]))))
+    assert family in gpu.BATCHES
+    spreading = 3 * 2 * 3 * 2 * 80 * 513  # passes, subframes, filters, and a product from bands to bins
+    assert spreading < flops_per_frame(family, 16, 3, "tiny") < 1.2 * spreading
+
+
 def test_the_check_goes_on_past_a_crash_and_counts_a_skip_as_no_pass(tmp_path):
     (tmp_path / "tests").mkdir()
     (tmp_path / "pytest.ini").write_text("[pytest]\nmarkers = gpu\n")
@@ -47,11 +59,13 @@ def test_the_check_goes_on_past_a_crash_and_counts_a_skip_as_no_pass(tmp_path):
         "    if family == 'tacotron': pytest.skip()\n"
         "def test_other(): assert False\n"
     )
-    (tmp_path / "tests/test_broken.py").write_text("import no_such_library\n")
+    (tmp_path / "tests/test_broken.py").write_text("import no_such_library\npytestmark = pytest.mark.gpu\n")
+    (tmp_path / "tests/test_of_media.py").write_text("import no_such_decoder\n")
     assert gpu_check.main(["--device", "cpu", "--root", str(tmp_path), "--json", str(tmp_path / "out")]) == 1
     report = json.loads((tmp_path / "out").read_text())
     groups = report["groups"]
     assert "No module named 'no_such_library'" in "".join(report["collection_errors"])
+    assert "no_such_decoder" not in "".join(report["collection_errors"])
     assert {name: group["passed"] for name, group in groups.items()} == {"tacotron2": 1, "tacotron": 0, "glow-tts": 1}
     assert "status 9" in groups["tacotron2"]["problems"]["tests/test_toy.py::test_it[tacotron2]"]
     assert groups["tacotron"]["problems"]["tests/test_toy.py::test_it[tacotron]"].startswith("skipped")
