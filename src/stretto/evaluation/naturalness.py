@@ -17,7 +17,7 @@ from stretto.errors import InputError
 
 _RATE, _HOP, _WINDOW = 16000, 160, 122880
 _LONGEST_SECONDS = 15  # it scores a window at every second of a longer clip
-_CHANNELS, _STRIDES = (2, 64, 64, 128, 256, 256, 256), (1, (2, 1), (2, 1), (2, 1), (2, 1), 2)
+_CHANNELS, _STRIDES = (2, 64, 64, 128, 256, 256, 256), ((1, 1), (2, 1), (2, 1), (2, 1), (2, 1), (2, 2))
 
 
 class Naturalness(nn.Module):

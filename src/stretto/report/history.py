@@ -1,12 +1,15 @@
 """All of a run's metrics, in bounded memory."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 from stretto.training.recipe import Milestone
 
 Points = list[tuple[float, float]]  # step, value
+Score = Callable[[Mapping[str, float]], float]
 
 _MAX_POINTS = 300
 
@@ -36,8 +39,9 @@ class Series:
 
 
 class History:
-    def __init__(self, milestone: Milestone | None = None) -> None:
-        self.milestone = milestone
+    def __init__(self, milestone: Milestone | None = None, score: Score = itemgetter("loss")) -> None:
+        self.milestone, self._score = milestone, score
+        self.scores = Series()  # of the validations, as they mark the best checkpoint
         self.series: dict[str, Series] = defaultdict(Series)
         self.totals: dict[str, float] = defaultdict(float)  # of times and counts
         self.latest: Mapping[str, Any] = {}  # the last training row
@@ -53,6 +57,10 @@ class History:
                 # Weighted by time, a mean of speeds is the frames over the seconds.
                 weight = figures.get("seconds" if key == "frames_per_second" else "steps") or 1
                 self.series[key].add(row["step"], value, weight)
+        if "validation_loss" in figures:
+            with suppress(KeyError):  # a term that was not finite
+                losses = {key.removeprefix("validation_"): value for key, value in figures.items()}
+                self.scores.add(row["step"], self._score(losses), 1)
         if "loss" in row:
             self.latest = figures
         if (goal := self.milestone) and all(f"validation_{goal.key(name)}" in figures for name in goal.marks):

@@ -30,7 +30,10 @@ class Monitor:
     def __init__(self, run: RunFolder, context: RunContext, collector: WarningCollector, steps_done: int) -> None:
         self._context, self._run = context, run
         self._alarms = Alarms(context.settings, context.doctor_command)
-        self._rows, self._history = JsonLines(run.metrics), History(context.stepper.recipe.milestone)
+        self._rows, self._history = (
+            JsonLines(run.metrics),
+            History(context.stepper.recipe.milestone, context.stepper.recipe.score),
+        )
         self._warning_log = WarningLog(JsonLines(run.warnings), collector, steps_done)
         self._gallery = Gallery(run, context)
         self._said: set[str] = set()

@@ -20,7 +20,7 @@ def verdict(context: RunContext, history: History, moment: Moment) -> Verdict:
     speak, goal = f"stretto speak {voice} 'Hello there.' -o hello.wav", history.milestone
     resume = "stretto train DATASET --out ."
     longer = f"{resume} --minutes {max(round(2 * history.totals['seconds'] / 60), 1)}"
-    losses = history.series["validation_loss"].points() if "validation_loss" in history.series else []
+    losses = history.scores.points()
     if moment.fraction < 1:
         if moment.ending:
             return Verdict("Training stopped before its end. Unless a warning says otherwise, resume it.", resume)
