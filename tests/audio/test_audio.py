@@ -32,7 +32,7 @@ def encoded(samples, rate=22050, format="WAV", subtype=None):
 )
 def test_pitch_duration_and_level_survive_any_format(rate, channels, format, subtype):
     data = encoded(np.tile(tone(1, 440, rate)[:, None], channels), rate, format, subtype)
-    samples = load_recording(data, AudioSettings()).samples
+    samples = load_recording(data, AudioSettings(loudness=0)).samples
     assert len(samples) == pytest.approx(22050, rel=0.03)
     assert np.abs(np.fft.rfft(samples, 22050)).argmax() == pytest.approx(440, abs=1)
     assert samples.std() == pytest.approx(tone(1).std(), rel=0.05)
@@ -40,7 +40,7 @@ def test_pitch_duration_and_level_survive_any_format(rate, channels, format, sub
 
 def test_trimming_removes_quiet_ends_only():
     data = encoded(np.concatenate([np.zeros(11025), tone(0.5), np.zeros(4410), tone(0.3), np.zeros(22050)]))
-    assert len(load_recording(data, AudioSettings()).samples) / 22050 == pytest.approx(1.08, abs=0.03)
+    assert len(load_recording(data, AudioSettings(loudness=0)).samples) / 22050 == pytest.approx(1.08, abs=0.03)
     assert len(load_recording(data, AudioSettings(trim_db=0)).samples) / 22050 == 2.5
 
 
@@ -68,7 +68,7 @@ def test_trimming_removes_quiet_ends_only():
 )
 def test_unusable_audio_says_why(data, reason):
     with pytest.raises(UnusableAudioError, match=reason):
-        load_recording(data, AudioSettings())
+        load_recording(data, AudioSettings(loudness=0))
 
 
 def test_mel_filters_have_unit_area_and_slaneys_spacing():

@@ -20,7 +20,7 @@ from stretto.runs.held_out import read_held_out
 
 pytestmark = pytest.mark.usefixtures("cache")
 
-UNTRIMMED = AudioSettings(trim_db=0)
+UNTRIMMED = AudioSettings(trim_db=0, loudness=0)
 
 
 def wav(samples, format="WAV"):
@@ -41,7 +41,7 @@ def steps(rate):
 @pytest.mark.parametrize("suffix", CODECS)
 def test_ffmpegs_formats_are_decoded(tmp_path, suffix):
     data = write_media(tmp_path / f"a.{suffix}", tone(1, 440, 48000), 48000).read_bytes()
-    samples = load_recording(data, AudioSettings()).samples
+    samples = load_recording(data, AudioSettings(loudness=0)).samples
     assert (len(samples), pitch(samples)) == (pytest.approx(22050, rel=0.06), 440)
     assert samples.std() == pytest.approx(tone(1).std(), rel=0.06)
 
@@ -84,13 +84,13 @@ def test_a_part_is_that_part(tmp_path, suffix):
     path = tmp_path / f"talk.{suffix}"
     write_media(path, steps(48000), 48000) if suffix in CODECS else soundfile.write(path, steps(16000), 16000)
     for second in (0, 1, 4):
-        samples = load_recording(read_source(source_of(path, Span(second, second + 1)), UNTRIMMED), UNTRIMMED).samples
+        samples = load_recording(read_source(source_of(path, Span(second, second + 1))), UNTRIMMED).samples
         assert len(samples) == pytest.approx(22050, abs=2)
         assert [pitch(samples[:400]), pitch(samples[-400:])] == pytest.approx([300 + 100 * second] * 2, abs=15)
-    assert read_source(source_of(path, Span(0, 5.96)), UNTRIMMED) == path.read_bytes()
+    assert read_source(source_of(path, Span(0, 5.96))) == path.read_bytes()
     for part in (Span(5, 8), Span(700, 701)):
         with pytest.raises(UnusableAudioError, match="the file ends before"):
-            read_source(source_of(path, part), UNTRIMMED)
+            read_source(source_of(path, part))
 
 
 def test_a_manifest_of_parts_trains(tmp_path):

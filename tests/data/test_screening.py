@@ -60,13 +60,14 @@ def test_clips_are_levelled_but_never_into_clipping(tmp_path):
         (lambda samples: soxr.resample(soxr.resample(speech.clipped(samples), RATE, 44100), 44100, RATE), 1, "clipped"),
         (speech.cut_short, 3, "cut"),
         (speech.by_telephone, 6, "narrow"),
+        (lambda samples: speech.in_a_room(samples, 0.5), 6, "echo"),
         (speech.with_music, 3, "noise"),
         (lambda samples: samples + 0.01 * speech.noise(len(samples), 0), 3, "noise"),
         (lambda samples: 0.05 * speech.noise(len(samples)), 2, "no_speech"),
         (lambda samples: 0.05 * speech.noise(len(samples), 1), 2, "no_speech"),
         (lambda samples: 0.1 * np.sin(np.arange(len(samples)) * 0.04), 1, "no_speech"),
     ],
-    ids=["clipped", "clipped and resampled", "cut", "telephone", "music", "hiss", "pink", "brown", "hum"],
+    ids=["clipped", "clipped and resampled", "cut", "telephone", "echo", "music", "hiss", "pink", "brown", "hum"],
 )
 def test_spoilt_clips_are_named_and_left_out(tmp_path, spoil, count, kind):
     samples, texts = recorded()

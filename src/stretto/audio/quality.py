@@ -41,6 +41,7 @@ _RECORD = np.dtype(
 
 _FRAME_MS, _BLOCK_SECONDS = 40, 0.01
 _TINY, _ACTIVE = 1e-9, 10**-2.5  # of the loudest frame's power
+_NASAL_DB = 12.0  # a clip may be cut in an "n" or an "s", but may also end in a harmless thump
 _STEADY_DB, _DEPTH_DB, _LINE, _PURE = 3.0, 45.0, 6.0, 0.995
 _PITCH_FRAMES, _PITCH_BINS, _LAGS = 24, 60, 640
 _LOWEST_HZ, _HIGHEST_HZ, _PERIODIC = 65, 500, 0.25
@@ -127,7 +128,7 @@ def measure(samples: Floats, rate: int) -> Quality:
         falls[int(0.97 * len(falls))].mean(),
         spoken[:, _HIGH].mean() - spoken[:, _MIDDLE].mean(),
         voice[0],
-        voice[-1],
+        max(voice[-1], 10 * np.log10(total[whole][-1] / total[active].mean() + _TINY) - _NASAL_DB),
         _pitch(loudest, size / rate),
         shapes[:, _SHAPE].mean(0),
         (np.abs(envelopes @ turns) / envelopes.sum(1, keepdims=True)).ravel(),

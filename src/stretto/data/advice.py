@@ -6,15 +6,15 @@ import numpy as np
 
 from stretto.audio.quality import SPEECH, Quality
 from stretto.data.clips import Example, Finding, Kind
-from stretto.data.flaws import BADLY_CLIPPED, NARROW_DB, QUIET_DB
+from stretto.data.flaws import BADLY_CLIPPED, ECHO_DB, NARROW_DB, QUIET_DB
 from stretto.display import printable
 
 MINUTES_WANTED = 30.0
 _FEW_MINUTES = 5.0
 _FLAWED_SHARE = 0.2
-_FLOOR_DB, _CONTRAST_DB = 28.0, 34.0
+_FLOOR_DB, _CONTRAST_DB = 32.0, 34.0
 # Noise also makes the falls shallower, but it lowers the contrast with them.
-_DECAY_DB, _DECAY_OF_CONTRAST = 15.0, 0.6
+_DECAY_OF_CONTRAST = 0.6
 _CUT_DB = -5.0
 _LEAST_USES, _SOUNDS_SHOWN = 3, 8
 
@@ -36,7 +36,7 @@ def _room(speech: Quality) -> Iterator[tuple[Kind, str]]:
             f"Background noise is only about {min(floor, contrast):.0f} dB under the speech, and the voice will learn"
             " it. Turn off fans and music, close the windows, and speak a hand's width from the microphone.",
         )
-    if np.median(speech["decay"]) < min(_DECAY_DB, _DECAY_OF_CONTRAST * np.median(speech["contrast"])):
+    if np.median(speech["decay"]) < min(ECHO_DB, _DECAY_OF_CONTRAST * np.median(speech["contrast"])):
         yield (
             "echo",
             "The room has an echo, which blurs the voice. Record closer to the microphone, among soft things such as"

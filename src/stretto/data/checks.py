@@ -20,7 +20,7 @@ _LONG_SECONDS = 30.0
 _UNSPLIT_SECONDS = 60.0
 _NAMES_IN_A_REFUSAL = 30
 _CLIPPED_SHARE = 0.001
-_NOT_LOST = ("filter", "copy", "clipped", "narrow", "noise", "cut")
+_NOT_LOST = ("filter", "copy", "clipped", "narrow", "noise", "echo", "cut")
 
 Facts = Mapping[str, Any]
 

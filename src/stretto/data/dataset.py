@@ -109,7 +109,7 @@ def _examples(
         listed = (clip.id, clip.text, clip.path, clip.speaker, clip.part, clip.place, clip.held_out)
         example = Example(*listed, spelling=spelling, key=key, **sizes)
         misread = f"its text {misfit}" if misfit and misfit.misread else ""
-        if misread and spelt.settings.reading != "v2":  # an older or imported voice keeps its clips
+        if misread and spelt.settings.reading != "v2" and not data.screen:  # such a run began with these clips
             corpus.doubtful.append(Finding(clip.id, misread, "transcript"))
             misread = ""
         if finding := checks.unusable(example, data, needed(spelling), misread):

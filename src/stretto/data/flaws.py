@@ -12,6 +12,7 @@ from stretto.data.clips import Kind
 BADLY_CLIPPED = 0.01  # of the samples
 NARROW_DB = -23.0
 _NARROWER_DB = 15.0
+ECHO_DB, _SLOWER_DECAY_DB = 15.0, 7.0
 QUIET_DB = -40.0  # of the peak
 # Clips without pauses hide their floor, so it counts only where most of them show a low one.
 _FLOOR_DB, _PAUSES_DB, _DECAY_DB, _USUAL_FLOOR_DB = 28.0, 35.0, 28.5, 44.0
@@ -42,6 +43,8 @@ def flaws(speech: Quality) -> Iterator[Flaw]:
     narrow = speech["treble"] < min(NARROW_DB, np.quantile(speech["treble"], 0.75) - _NARROWER_DB)
     yield Flaw("narrow", "its band is narrow, as a telephone's is, unlike the other clips'", narrow)
     yield Flaw("noise", "it has music or noise under the speech, unlike the other clips", noisy := _noisy(speech))
+    echo = speech["decay"] < min(ECHO_DB, np.quantile(speech["decay"], 0.75) - _SLOWER_DECAY_DB)
+    yield Flaw("echo", "it has a room's echo, unlike the other clips", echo & ~noisy)
     for edge, louder in _LOUDER_EDGE_DB.items():
         cut = speech[edge] > max(_EDGE_DB, np.quantile(speech[edge], 0.25) + louder)
         yield Flaw("cut", f"it is cut off: it {edge}s in the middle of a sound", cut & ~noisy)

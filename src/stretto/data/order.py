@@ -1,5 +1,6 @@
 """Whether transcripts have slipped against their clips. Long texts go with long clips, unless they have."""
 
+import statistics
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,7 @@ def find_slip(seconds: Values, symbols: Values) -> Slip | None:
 def are_unrelated(seconds: Values, symbols: Values) -> bool:
     """As when a spreadsheet has sorted one column alone."""
     logs = np.log([seconds, symbols])
+    ranks = logs.argsort(1).argsort(1)
     if len(seconds) < _CLIPS_FOR_A_CORRELATION or logs.std(1).min() < _VARIED or np.median(symbols) < _SENTENCE:
         return False
-    return bool(np.corrcoef(logs.argsort(1).argsort(1))[0, 1] < _UNRELATED)
+    return bool(statistics.correlation(*ranks.tolist()) < _UNRELATED)

@@ -69,7 +69,7 @@ def _paces(examples: Sequence[Example], quality: Quality, places: Places) -> Ite
     seconds, symbols = np.array([(examples[at].seconds, len(examples[at].spelling)) for at in places]).T
     spoken = _is_odd(np.maximum(quality["speech"][places], 0.01), symbols) & (quality["sound"][places] == SPEECH)
     pace = np.median(seconds / symbols)
-    for at in np.flatnonzero(_is_odd(seconds, symbols)):
+    for at in np.flatnonzero(_is_odd(seconds, symbols)).tolist():
         reason = f"its text does not fit its length: {symbols[at] * pace:.1f} s of words in {seconds[at]:.1f} s"
         yield _Fault(places[at], "words", reason, bool(spoken[at]))
 
@@ -82,7 +82,10 @@ def _flaws(quality: Quality, places: Places) -> Iterator[_Fault]:
 
 
 def _slipped(examples: Sequence[Example], speech: Quality) -> str:
-    seconds, symbols = speech["speech"].astype(float), np.array([len(example.spelling) for example in examples], float)
+    whole, symbols = np.array([(example.seconds, len(example.spelling)) for example in examples]).T
+    seconds = np.sqrt(
+        whole * speech["speech"]
+    )  # this follows the text better than either, since some pauses are written
     check = "If they are right, set data.screen=false."
     if slip := find_slip(seconds, symbols):
         first, last, earliest, latest = (printable(examples[at].place or examples[at].id) for at in slip[:4])
@@ -122,10 +125,10 @@ def _several_voices(examples: Sequence[Example], quality: Quality, good: Places)
 def _faults(examples: Sequence[Example], quality: Quality, apart: bool, has_text: bool) -> Iterator[_Fault]:
     sound, seconds = quality["sound"], quality["speech"]
     is_speech = (sound == SPEECH).sum() > (sound == TONE).sum()  # tones make test data, which is taken as it is
-    for at in np.flatnonzero((sound == NOISE) & (seconds >= _NOISE_SECONDS)):
-        yield _Fault(int(at), "no_speech", "it holds noise, and no speech")
-    for at in np.flatnonzero((sound == TONE) & (seconds >= _TONE_SECONDS) & is_speech):
-        yield _Fault(int(at), "no_speech", "it holds a hum or a tone, and no speech")
+    for at in np.flatnonzero((sound == NOISE) & (seconds >= _NOISE_SECONDS)).tolist():
+        yield _Fault(at, "no_speech", "it holds noise, and no speech")
+    for at in np.flatnonzero((sound == TONE) & (seconds >= _TONE_SECONDS) & is_speech).tolist():
+        yield _Fault(at, "no_speech", "it holds a hum or a tone, and no speech")
 
     speech, same, speakers = np.flatnonzero(sound == SPEECH), defaultdict(list), defaultdict(list)
     for place, example in enumerate(examples):
@@ -148,7 +151,7 @@ def screen(examples: Sequence[Example], quality: Quality, settings: DataSettings
     speech, unfit = quality["sound"] == SPEECH, ""
     if settings.screen and has_text:
         if 2 * speech.sum() > len(speech):
-            unfit = _slipped([examples[at] for at in np.flatnonzero(speech)], quality[speech])
+            unfit = _slipped([examples[at] for at in np.flatnonzero(speech).tolist()], quality[speech])
         speech[[fault.place for fault in faults if fault.kind != "cut"]] = False
         if not (unfit or settings.speakers or settings.speaker):
             unfit = _several_voices(examples, quality, np.flatnonzero(speech))

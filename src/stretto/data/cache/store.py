@@ -172,7 +172,8 @@ class ArrayStore:
     def _remove_all_but(self, kept: Path) -> None:
         for path in self._folder.glob("*.f32"):
             if path != kept:
-                with writing(path):
+                # Windows keeps a file that a reader has mapped; a later writer removes it.
+                with writing(path), suppress(PermissionError):
                     path.unlink()
 
     def _drop_tail(self, file: BinaryIO, rows: int) -> None:

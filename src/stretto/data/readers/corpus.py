@@ -1,7 +1,6 @@
 """Reading a dataset's clips and transcripts, in whichever layout it has."""
 
 import os
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +14,7 @@ from stretto.data.readers.locate import AudioFinder, Folder, Tree, fold, split_n
 from stretto.data.readers.sidecars import Recording, pair_up, read_sidecars, transcript_stem
 from stretto.data.readers.speakers import choose_speakers, speaker_named
 from stretto.data.settings import DataSettings
-from stretto.display import counted, listing, printable
+from stretto.display import counted, listing, printable, quoted
 from stretto.errors import InputError
 
 # In order of preference. Common Voice has `validated.tsv` among several lists.
@@ -189,13 +188,14 @@ def read_corpus(dataset: Path, settings: DataSettings, needs_text: bool = True) 
     if not os.path.exists(dataset):  # noqa: PTH110 - Path.exists raises where a parent cannot be entered
         raise InputError(f"{dataset}: no such folder or file. Give a dataset's folder, or its metadata file.")
     if not dataset.is_dir() and without_suffix(dataset.name) != dataset.name:
-        command = _SPLIT.format(shlex.quote(str(dataset)))
+        command = _SPLIT.format(quoted(dataset))
         raise InputError(f"{dataset}: is one recording, not a dataset. Cut it into clips with: {command}")
     dataset = dataset.with_name("text") if is_kaldi(dataset) else dataset
     reader = _Reader(dataset, settings, needs_text, Tree())
     corpus = reader.read_folder() if dataset.is_dir() else read_listed(reader.open(dataset), settings, needs_text)
     if settings.validation_list:
         path = reader.validation_list()
-        hold_out(corpus, path and read_listed(reader.open(path), settings, needs_text=False), settings, needs_text)
+        listed = read_listed(reader.open(path), settings, needs_text=False) if path else None
+        hold_out(corpus, listed, settings, needs_text)
     name = printable((dataset if dataset.is_dir() else dataset.parent).resolve().name)
     return choose_speakers(corpus, settings, needs_text, name)

@@ -1,18 +1,16 @@
 """The clips that a metadata file or a manifest lists."""
 
-import json
 import os
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from stretto.audio.parts import Span
 from stretto.data import limits
-from stretto.data.clips import SPLIT_IT, SPLIT_RECORD, Clip, Corpus, Finding, require_few_clips, transcript_fault
+from stretto.data.clips import SPLIT_IT, Clip, Corpus, Finding, require_few_clips, transcript_fault
 from stretto.data.readers.columns import Columns
 from stretto.data.readers.delimited import subsample
 from stretto.data.readers.kaldi import ID_COLUMN, is_kaldi, read_kaldi
@@ -22,6 +20,7 @@ from stretto.data.readers.speakers import folder_speakers
 from stretto.data.readers.table import Row, Table, read_table
 from stretto.data.readers.times import Times
 from stretto.data.settings import DataSettings
+from stretto.data.split_record import SplitRecord, read_split_record
 from stretto.display import excerpt, printable
 from stretto.errors import InputError
 from stretto.files import read_text
@@ -116,7 +115,7 @@ def _fault(entry: _Entry, needs_text: bool) -> str:
     return fault and f"{fault} ({row.place})"
 
 
-def _entries(source: Listing, text_columns: Sequence[int]) -> list[_Entry]:
+def _entries(source: Listing, text_columns: Sequence[int], record: SplitRecord) -> list[_Entry]:
     table, entries = source.table, []
     names = [row.cells[source.audio_column] for row in table.rows]
     times, uses, keyed = Times(table, source.audio_column), Counter(names), table.header[:1] == [ID_COLUMN]
@@ -129,7 +128,7 @@ def _entries(source: Listing, text_columns: Sequence[int]) -> list[_Entry]:
             name = row.cells[0]
         elif part and uses[row.cells[source.audio_column]] > 1:
             name = f"{name}@{part.start:.2f}"
-        text = next((row.cells[c] for c in text_columns if row.cells[c]), "")
+        text = record.transcript(next((row.cells[c] for c in text_columns if row.cells[c]), ""))
         entries.append(_Entry(row, name or row.place, text, files, part))
     return entries
 
@@ -148,12 +147,6 @@ def _set_aside_strays(entries: list[_Entry], corpus: Corpus) -> list[_Entry]:
     return kept
 
 
-def _split_record(path: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError, TypeError, RecursionError):
-        return dict(json.loads(path.with_name(SPLIT_RECORD).read_bytes()))
-    return {}
-
-
 def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Corpus:
     path, table, columns = source.path, source.table, source.columns
     corpus = Corpus(path)
@@ -165,12 +158,13 @@ def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Co
         texts = []  # a vocoder does without
     if needs_text and len(table.rows[0].cells) > 2 and table.header[:1] != [ID_COLUMN]:
         corpus.notes.append(f"The transcripts are from {columns.label(texts[0])}.")
-    record = _split_record(path)
-    corpus.language, maker = str(record.get("language") or ""), str(record.get("recogniser"))
-    if needs_text and record.get("model_made") is True:
-        corpus.notes.append(f"The transcripts are model-made, by {printable(maker)}, unless you have corrected them.")
+    record = read_split_record(path.parent)
+    corpus.language = record.language
+    if needs_text and record.model_made:
+        maker = printable(record.recogniser)
+        corpus.notes.append(f"The transcripts are model-made, by {maker}, unless you have corrected them.")
 
-    entries = _set_aside_strays(_entries(source, texts), corpus)
+    entries = _set_aside_strays(_entries(source, texts, record), corpus)
     column = columns.speaker(settings.speaker, source.audio_column, texts)
     corpus.lists_speakers = column is not None
 
@@ -187,6 +181,7 @@ def read_listed(source: Listing, settings: DataSettings, needs_text: bool) -> Co
             corpus.skipped += [Finding(entry.id, reason, "list", entry.speaker) for entry in (first, *others)]
             continue
         corpus.clips.append(Clip(first.id, first.text, first.files[0], first.speaker, first.part, first.row.place))
+        corpus.doubtful += [Finding(first.id, why) for why in record.doubts(first.id, first.text) if needs_text]
         repeats = f"repeats the clip of {first.row.place}"
         corpus.skipped += [Finding(e.id, f"{e.row.place} {repeats}", "copy", e.speaker) for e in others]
         if first.row.width != usual_width and len(texts) == 1 and not table.header and any(first.row.cells[2:]):
