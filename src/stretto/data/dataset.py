@@ -153,7 +153,7 @@ def check_dataset(
     folder = dataset_folder(corpus.metadata)
     if needs.text:
         keep_what_was_said(corpus, data.screen)
-    spelt, unfit = transcripts.read(corpus, folder, text, needs.text)
+    spelt, unfit = transcripts.read(corpus, folder, text, needs.text, data.screen)
     features = extract_features(folder, [clip.source for clip in corpus.clips], audio, needs.waveforms)
     examples = _examples(corpus, spelt, features, audio.sample_rate, data, needed)
     examples, quality, misfit = _screened(corpus, examples, features, data, needs.text)

@@ -137,13 +137,14 @@ def _notes(clips: Sequence[Clip], spelt: Spelt, given: TextSettings) -> list[str
     return notes
 
 
-def read(corpus: Corpus, folder: Path, given: TextSettings, needed: bool) -> tuple[Spelt, str]:
+def read(corpus: Corpus, folder: Path, given: TextSettings, needed: bool, screen: bool) -> tuple[Spelt, str]:
     """The transcripts in symbols, and why no new voice should be trained on them, or "". The corpus gains notes."""
     texts = [clip.text for clip in corpus.clips]
     if not needed:
         return Spelt(given, [""] * len(texts), [None] * len(texts), Counter()), ""
     spelt = spell(texts, folder, with_language(given, texts))
-    if (unfit := refusal(corpus.clips, spelt)) and given.reading != "v1":  # only such a run predates the check
+    predates_the_check = given.reading == "v1" and not screen
+    if (unfit := refusal(corpus.clips, spelt)) and not predates_the_check:
         raise InputError(f"{corpus.metadata}: {unfit}")
     corpus.notes += _notes(corpus.clips, spelt, given)
     return spelt, unfit
