@@ -10,6 +10,7 @@ import soxr
 
 import speech
 import stretto
+from benchmarks.scale import generate
 from corpora import TEXTS, write_corpus
 from speech import RATE, recorded, write_speech
 from stretto import InputError
@@ -105,6 +106,8 @@ def test_tones_are_taken_as_they_are(tmp_path):
     corpus = write_corpus(tmp_path / "corpus", TEXTS * 4)
     shutil.copy(corpus / "wavs/c0.wav", corpus / "wavs/c1.wav")
     assert len(load(corpus).examples) == 32
+    generate(tmp_path / "short", 150)
+    assert len(load(tmp_path / "short").examples) == 150
 
 
 @pytest.mark.parametrize(

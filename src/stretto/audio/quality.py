@@ -80,7 +80,7 @@ def _sound(loudest: Floats, shapes: Floats) -> int:
     shapes = np.maximum(shapes - shapes.max(1, keepdims=True), -_DEPTH_DB)[:, _TELEPHONE]
     if (shapes - shapes.mean(1, keepdims=True)).std(0).mean() > _STEADY_DB:
         lines = np.sort(loudest, 1)[:, -5:].sum(1)
-        return TONE if (lines > _PURE * loudest.sum(1)).mean() > 0.8 else SPEECH
+        return TONE if (lines > _PURE * loudest.sum(1)).mean() > 0.6 else SPEECH  # its ends are not pure
     mean = loudest.mean(0)
     around = np.sort(sliding_window_view(np.pad(mean, 6, "edge"), 13), 1)[:, 6]
     return TONE if ((mean > _LINE * around) & (mean > 0.01 * mean.max())).any() else NOISE

@@ -43,6 +43,11 @@ class Screened(NamedTuple):
     unfit: str  # why no new voice should be trained on these clips, or ""
 
 
+def _is_speech(quality: Quality) -> bool:
+    """Tones make test data, which is taken as it is."""
+    return bool((quality["sound"] == SPEECH).sum() > (quality["sound"] == TONE).sum())
+
+
 def _copies(examples: Sequence[Example], groups: Sequence[Sequence[int]], has_text: bool) -> Iterator[_Fault]:
     for group in groups:
         first, *others = sorted(
@@ -111,7 +116,7 @@ def _several_voices(examples: Sequence[Example], quality: Quality, good: Places)
         folders = [examples[at].speaker for at in good]
         if len(set(folders)) < 2 or folders_differ(quality[good], folders):
             return speakers_question("folders that may be different speakers'", examples)
-    if (second := second_voice(quality[good])) is None:
+    if not _is_speech(quality) or (second := second_voice(quality[good])) is None:
         return ""
     pitches = [f"{np.median(quality['pitch'][good[group]]):.0f} Hz" for group in (second, ~second)]
     return (
@@ -124,7 +129,7 @@ def _several_voices(examples: Sequence[Example], quality: Quality, good: Places)
 
 def _faults(examples: Sequence[Example], quality: Quality, apart: bool, has_text: bool) -> Iterator[_Fault]:
     sound, seconds = quality["sound"], quality["speech"]
-    is_speech = (sound == SPEECH).sum() > (sound == TONE).sum()  # tones make test data, which is taken as it is
+    is_speech = _is_speech(quality)
     for at in np.flatnonzero((sound == NOISE) & (seconds >= _NOISE_SECONDS)).tolist():
         yield _Fault(at, "no_speech", "it holds noise, and no speech")
     for at in np.flatnonzero((sound == TONE) & (seconds >= _TONE_SECONDS) & is_speech).tolist():
@@ -133,11 +138,12 @@ def _faults(examples: Sequence[Example], quality: Quality, apart: bool, has_text
     speech, same, speakers = np.flatnonzero(sound == SPEECH), defaultdict(list), defaultdict(list)
     for place, example in enumerate(examples):
         speakers[example.speaker if apart else ""].append(place)
-        if sound[place] != SPEECH:
+        if sound[place] != SPEECH or not is_speech:
             same[example.key].append(place)
-    yield from _copies(examples, [speech[group].tolist() for group in copies(quality[speech])], has_text)
+    if is_speech:
+        yield from _copies(examples, [speech[group].tolist() for group in copies(quality[speech])], has_text)
     for fault in _copies(examples, [group for group in same.values() if len(group) > 1], has_text):
-        yield fault._replace(skip=bool(is_speech))
+        yield fault._replace(skip=is_speech)
     for places in map(np.array, speakers.values()):
         if is_speech and len(spoken := places[sound[places] == SPEECH]):
             yield from _flaws(quality, spoken)
@@ -150,7 +156,7 @@ def screen(examples: Sequence[Example], quality: Quality, settings: DataSettings
     faults = sorted(_faults(examples, quality, settings.speakers, has_text), key=lambda fault: fault.place)
     speech, unfit = quality["sound"] == SPEECH, ""
     if settings.screen and has_text:
-        if 2 * speech.sum() > len(speech):
+        if _is_speech(quality):
             unfit = _slipped([examples[at] for at in np.flatnonzero(speech).tolist()], quality[speech])
         speech[[fault.place for fault in faults if fault.kind != "cut"]] = False
         if not (unfit or settings.speakers or settings.speaker):
