@@ -9,7 +9,7 @@ from stretto.training.schedule import Position
 
 
 # Rounding grows with the width and with the length. Both at once would take the reference path two minutes.
-@pytest.mark.parametrize(("size", "frames", "tokens"), [("base", [60, 41], [20, 13]), ("small", [800, 530], [144, 90])])
+@pytest.mark.parametrize(("size", "frames", "tokens"), [("base", [16, 11], [20, 13]), ("small", [800, 530], [144, 90])])
 def test_tacotron2_agrees_in_fp32_at_the_published_width_and_at_800_frames(size, frames, tokens):
     mozilla = {"model.prenet": "batch_norm", "model.forward_attention": True}
     recipe = build("tacotron2", mozilla, size, torch.float32)

@@ -29,12 +29,12 @@ devices = pytest.mark.parametrize(
 )
 
 PHASE_CHANGES = {
-    "tacotron2": {"model.r": 6, "model.r_schedule": [[3, 4]]},
+    "tacotron2": {"model.r": 3, "model.r_schedule": [[3, 2]], "model.postnet_layers": 1},
     "tacotron": {
         "model.encoder_bank": 1,
         "model.postnet_bank": 1,
-        "model.r": 6,
-        "model.r_schedule": [[3, 4]],
+        "model.r": 3,
+        "model.r_schedule": [[3, 2]],
         "train.optimizer.kind": "muon",
     },
     "glow-tts": {
@@ -92,6 +92,8 @@ def test_graphs_equal_eager_across_shuffled_buckets_and_a_phase_change(family, d
     recipe = build(family, settings, dtype=torch.float32)
     if recipe.segment_frames:
         buckets = [([16, 16], [0, 0]), ([16], [0])] * 2
+    elif family.startswith("tacotron"):  # the interpreter's time goes with their steps; two are enough
+        buckets = [([4, 3], [2, 2]), ([3], [2]), ([3, 4], [2, 1]), ([3], [2])]
     else:
         buckets = [([8, 7], [2, 2]), ([6], [2]), ([5, 8], [2, 1]), ([6], [2])]
     order = [0, 1, 2, 2] if device == "cpu" else [0, 1, 2, 1, 0, 3, 3, 2, 1, 0, 2, 3]

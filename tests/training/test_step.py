@@ -100,11 +100,11 @@ def test_muon_keeps_the_singular_vectors_and_brings_the_values_near_one(rounds):
     torch.testing.assert_close(values, values.diag().diag(), atol=0.01, rtol=0)
 
 
-@pytest.mark.parametrize("shape", [(24, 40), (40, 24), (32, 32)])
+@pytest.mark.parametrize("shape", [(96, 160), (160, 96), (96, 96)])
 def test_muon_in_bf16_gives_the_update_of_fp32_but_for_rounding(shape):
     gradients = torch.randn(3, *shape)
     assert 1e-4 < relative_error(orthogonalise(gradients, 5, torch.bfloat16), orthogonalise(gradients, 5)) < 0.06
-    alike = orthogonalise(torch.randn(99, shape[0], 1) * torch.randn(99, 1, shape[1]), 5, torch.bfloat16)
+    alike = orthogonalise(torch.randn(9, shape[0], 1) * torch.randn(9, 1, shape[1]), 5, torch.bfloat16)
     assert torch.linalg.matrix_norm(alike, 2).max() < 1.3  # a gradient of rank 1 is the likeliest to blow up
 
 

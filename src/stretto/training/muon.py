@@ -9,6 +9,7 @@ from stretto.training.settings import OptimizerSettings
 
 _MOMENTUM = 0.95
 _MIN_SIDE = 16
+_MIN_SIDE_IN_BF16 = 96  # below it, the cost of each call outweighs the faster products
 _COEFFICIENTS = {
     5: [(3.4445, -4.7750, 2.0315)] * 5,  # the quintic Newton-Schulz iteration's published ones
     # Each is the minimax quintic for what the last leaves. They take singular values from 0.01 to 1 into 0.72 to 1.28.
@@ -42,7 +43,7 @@ def _orthogonalise_in_bf16(x: Tensor) -> Tensor:
 def orthogonalise(matrices: Tensor, rounds: int, precision: torch.dtype = torch.float32) -> Tensor:
     """(count, rows, columns). The three rounds' large coefficients need fp32, whatever the network computes in."""
     x = matrices / torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).clamp(min=1e-12)
-    if precision == torch.bfloat16 and rounds == 5:
+    if precision == torch.bfloat16 and rounds == 5 and min(x.shape[1:]) >= _MIN_SIDE_IN_BF16:
         return _orthogonalise_in_bf16(x).to(matrices.dtype)
     tall = x.shape[1] > x.shape[2]
 

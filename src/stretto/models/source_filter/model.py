@@ -16,7 +16,7 @@ from stretto.models.synthesiser.contrast import Contrast
 from stretto.models.synthesiser.model import Synthesiser, with_hard_voicing
 from stretto.ops.common.mixed_precision import widened
 from stretto.ops.convnext.module import ConvNeXt
-from stretto.ops.dense.module import Dense
+from stretto.ops.dense.module import Dense, ThinDense
 from stretto.text.symbols import Vocabulary
 
 _USUAL_SECONDS, _LONGEST_SECONDS = 0.06, 1.5  # of a token
@@ -52,13 +52,16 @@ class SourceFilter(Model):
         self.encoder_speakers, self.decoder_speakers = speaker_offsets(speakers, size), speaker_offsets(speakers, width)
         self.embedding = nn.Embedding(symbols, size)
         self.embedding.weight.data.mul_(0.5)
-        self.phrasing, self.place = phrasing.Phrasing(vocabulary), zeroed(Dense(phrasing.FEATURES, size, bias=False))
+        self.phrasing, self.place = (
+            phrasing.Phrasing(vocabulary),
+            zeroed(ThinDense(phrasing.FEATURES, size, bias=False)),
+        )
         self.encoder = ConvNeXt(size, settings.encoder_layers, settings.encoder_kernel, settings.encoder_dropout)
-        self.aligner, self.to_means = aligner.Aligner(symbols, audio.mel_bands, speakers), Dense(size, aligner.SIZE)
+        self.aligner, self.to_means = aligner.Aligner(symbols, audio.mel_bands, speakers), ThinDense(size, aligner.SIZE)
         narrow = settings.prosody_size
         self.prosody = ConvNeXt(narrow, settings.prosody_layers, settings.prosody_kernel, settings.prosody_dropout)
-        self.prosody_input, self.to_prosody = Dense(size, narrow), zeroed(Dense(narrow, 2))
-        self.to_frames, self.timing = Dense(size, width), Dense(5, width, bias=False)
+        self.prosody_input, self.to_prosody = Dense(size, narrow), zeroed(ThinDense(narrow, 2))
+        self.to_frames, self.timing = Dense(size, width), ThinDense(5, width, bias=False)
         self.decoder = ConvNeXt(width, settings.decoder_layers, settings.kernel, settings.decoder_dropout)
         self.to_tracks = zeroed(Dense(width, subframes(audio) * CHANNELS))
         self.contrast = Contrast(speakers)

@@ -16,22 +16,22 @@ def search_batched(scores: Tensor, frame_counts: Tensor, token_counts: Tensor) -
     """
     batch, frames, tokens = scores.shape
     by_frame = scores.detach().numpy().transpose(1, 0, 2)
-    best = np.full((batch, tokens + 1), -np.inf)  # column 0 stands before the first token
-    stay, move = best[:, 1:], best[:, :-1]
-    stay[:, 0] = by_frame[0, :, 0]
-    moved = np.zeros((frames, batch, tokens), np.bool_)
+    best = np.full((frames, batch, tokens + 1), -np.inf)  # column 0 stands before the first token
+    stay, move = best[..., 1:], best[..., :-1]
+    stay[0, :, 0] = by_frame[0, :, 0]
     with np.errstate(invalid="ignore"):  # a non-finite batch is skipped after its gradient is seen
-        for t in range(1, frames):
-            np.greater(move, stay, out=moved[t])
-            np.add(np.maximum(move, stay), by_frame[t], out=stay)
+        for stayed, moved, own, total in zip(stay, move, by_frame[1:], stay[1:], strict=False):
+            np.add(np.maximum(moved, stayed), own, out=total)
+        # For each token, a byte for each frame: 1 if the best way into the next frame is from the token before.
+        moves = (move > stay).transpose(1, 2, 0).tobytes()
 
-    running = np.arange(frames)[:, None] < frame_counts.numpy()
-    moved &= running[..., None]
-    paths, rows, token = np.empty((frames, batch), np.int64), np.arange(batch), token_counts.numpy() - 1
-    for t in reversed(range(frames)):
-        paths[t] = token
-        token -= moved[t, rows, token]
-    return torch.from_numpy((paths * running).T.copy())
+    paths = np.zeros((batch, frames), np.int64)
+    for row, (end, count) in enumerate(zip(frame_counts.tolist(), token_counts.tolist(), strict=True)):
+        for token in range(count - 1, 0, -1):
+            first = (row * tokens + token) * frames
+            start = max(moves.rfind(1, first, first + max(end - 1, 0)) + 1 - first, 0)
+            paths[row, start:end], end = token, start
+    return torch.from_numpy(paths)
 
 
 def search_on_device(scores: Tensor, frame_counts: Tensor, token_counts: Tensor) -> Tensor:

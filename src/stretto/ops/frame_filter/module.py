@@ -31,6 +31,7 @@ class FrameFilter(TunedModule):
         self.register_buffer("to_phase", _minimum_phase(bands_to_bins).float(), persistent=False)
         self.register_buffer("window", torch.hann_window(2 * step), persistent=False)
 
+    @in_fp32
     def spectra(self, source: Tensor) -> Tensor:
         """(..., frames, step) -> complex (..., frames, bins). It needs no filter, so it can be made ahead of them."""
         if self.tuned:
