@@ -18,7 +18,7 @@ from stretto.data.cache.locations import cache_path
 from stretto.doctor.measurements import Machine
 from stretto.ops.common.matmul import linear
 from stretto.ranks.cores import usable_cores
-from stretto.training.tuning.device import synchronise
+from stretto.training.tuning.device import cudnn_version, synchronise
 from stretto.training.tuning.precision import DTYPES, abilities_of
 from stretto.version import VERSION
 
@@ -31,7 +31,7 @@ def versions(device: torch.device) -> dict[str, str]:
     if device.type != "cuda":
         onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
         return found | {"oneDNN": "on" if onednn else "off"}
-    found |= {"CUDA": str(torch.version.cuda), "cuDNN": str(torch.backends.cudnn.version()), "driver": "unknown"}
+    found |= {"CUDA": str(torch.version.cuda), "cuDNN": str(cudnn_version()), "driver": "unknown"}
     with suppress(OSError, subprocess.SubprocessError, IndexError):
         query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
         answer = subprocess.run(query, capture_output=True, text=True, check=True, timeout=10)

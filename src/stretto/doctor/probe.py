@@ -40,7 +40,9 @@ class Probe:
         kept = frames if self.segments else min(max(round(self.share * frames), _LEAST_FRAMES), frames)
         rows, ratio = min(max(round(self.share * clips * frames / kept), 1), clips), kept / frames
         tokens = math.ceil(whole.tokens.shape[1] * ratio)
-        samples = whole.waveforms.shape[1] and whole.waveforms.shape[1] - (frames - kept) * self.hop
+        samples = whole.waveforms.shape[1]
+        if samples and not len(whole.tracks):  # beside tracks, the loader has cut the waveforms already
+            samples -= (frames - kept) * self.hop
         frame_counts = (whole.frame_counts * ratio).round().long().clamp(min(kept, 4), kept)
         token_counts = (whole.token_counts * ratio).long().clamp(min=min(tokens, 1))
         cut = replace(
