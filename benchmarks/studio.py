@@ -53,7 +53,8 @@ def main():
 
     voices, name = options.folder.resolve() / "voices", f"clips-{options.clips}"
     generate(voices / name, options.clips)
-    if not Review(clips := Clips(VoiceFolder(voices / name))).summary()["checked"]:
+    (voice := VoiceFolder(voices / name)).choose("", one_speaker=True)  # tones have many pitches
+    if not Review(clips := Clips(voice)).summary()["checked"]:
         prepared(clips)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=options.browser)

@@ -149,6 +149,21 @@ def test_each_built_in_line_is_one_prompt(language):
     assert list(prompts.pool(text, language)) == text.strip().split("\n\n")
 
 
+def test_clips_of_other_words_count_before_they_are_checked(client):
+    client.record(0)
+    assert 5 < client.post("prompt", passed=[])["sounds_heard"] < 30
+
+
+def test_the_users_choices_reach_prepare(client, folder):
+    client.record(0)
+    client.post("choices", language="de", one_speaker=True)
+    assert VoiceFolder(folder / "Ann").options() == {"language": "de", "settings": {"data.speaker": "*"}}
+    checking.check(VoiceFolder(folder / "Ann"), "")
+    assert client.get("state")["dataset"]["checked"]
+    client.post("choices", language="de")
+    assert not client.get("state")["dataset"]["checked"]
+
+
 def test_own_text_replaces_the_built_in_sentences_until_it_is_read(client):
     client.post("text", text="=The first,-one.\nIt goes\non.")
     for expected in (2, 1):

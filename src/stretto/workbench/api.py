@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt
 from stretto.errors import InputError
 from stretto.workbench import listening, prompts, training
 from stretto.workbench.adding import batch_folder
-from stretto.workbench.checking import Review
+from stretto.workbench.checking import Review, revision
 from stretto.workbench.clips import Clips
 from stretto.workbench.folder import VoiceFolder
 from stretto.workbench.processes import KINDS, Job, Workers
@@ -31,6 +31,7 @@ class VoiceApi:
         runs = training.saved_runs(voice)
         return {
             "language": voice.language,
+            "one_speaker": voice.one_speaker,
             "jobs": jobs,
             "dataset": Review(self.clips).summary(),
             "plan": training.plan(voice, self.clips.listing()),
@@ -41,12 +42,11 @@ class VoiceApi:
             "samples": training.samples(voice),
         }
 
-    def post_language(self, language: str) -> None:
-        self.voice.choose_language(language)
+    def post_choices(self, language: str, one_speaker: bool = False) -> None:
+        self.voice.choose(language, one_speaker)
 
     def post_prompt(self, passed: list[str]) -> Json:
-        checked = self.voice.read("check").get("sounds", {})
-        return prompts.next_prompt(self.voice, self.clips.listing(), checked, set(passed))
+        return prompts.next_prompt(self.voice, self.clips.listing(), set(passed))
 
     def post_text(self, text: str) -> None:
         prompts.use_own_text(self.voice, self.clips.listing(), text)
@@ -96,7 +96,7 @@ class VoiceApi:
         self._workers.start(Job(self.voice, kind), **options)
 
     def post_check(self) -> None:
-        self._start("check", revision=self.clips.listing().revision + self.voice.language)
+        self._start("check", of=revision(self.voice, self.clips.listing()))
 
     def post_add(self, batch: str, one_speaker: bool = False) -> None:
         batch_folder(self.voice, batch)

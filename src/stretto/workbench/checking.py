@@ -14,7 +14,7 @@ from stretto.data.readers.corpus import read_corpus
 from stretto.data.settings import DataSettings
 from stretto.errors import InputError
 from stretto.events import StoppedError
-from stretto.workbench.clips import AUDIO, Clips, keyed
+from stretto.workbench.clips import AUDIO, Clips, Listing, keyed
 from stretto.workbench.folder import VoiceFolder
 from stretto.workbench.prompts import sounds
 
@@ -23,10 +23,16 @@ _MEASURED_AT_ONCE = 50  # new clips; more wait for the check
 _LATEST_TAKES = 3
 
 
+def revision(voice: VoiceFolder, listing: Listing) -> str:
+    """Changes with whatever a check depends on."""
+    return f"{listing.revision} {voice.language} {voice.one_speaker}"
+
+
 def prepared(clips: Clips) -> "stretto.DatasetReport":
     voice, listing = clips.voice, clips.listing()
+    checked = revision(voice, listing)
     keys = {clip.id: key for key, clip in keyed(voice, read_corpus(voice.path, DataSettings())).items()}
-    report = stretto.prepare(voice.path, language=voice.language or None, progress=False)
+    report = stretto.prepare(voice.path, progress=False, **voice.options())
     if report.stopped:
         raise StoppedError
     findings = defaultdict(list)
@@ -36,7 +42,7 @@ def prepared(clips: Clips) -> "stretto.DatasetReport":
                 findings[keys[each.id]].append({"kind": each.kind, "reason": each.reason, "skipped": skipped})
     seconds = {keys[each.id]: round(each.seconds, 2) for each in report.utterances if each.id in keys}
     record = {
-        "revision": listing.revision + voice.language,
+        "revision": checked,
         "seconds": dict.fromkeys(listing.used, 0.0) | seconds,
         "findings": findings,
         "advice": list(zip(report.advice_kinds, report.advice, strict=True)),
@@ -46,8 +52,8 @@ def prepared(clips: Clips) -> "stretto.DatasetReport":
     return report
 
 
-def check(voice: VoiceFolder, revision: str) -> None:
-    """`revision` is only kept in the job's record, so that a check that failed is not repeated on the same clips."""
+def check(voice: VoiceFolder, of: str) -> None:
+    """The job keeps `of`, the revision, so that a check that failed is not repeated on the same clips."""
     prepared(Clips(voice))
 
 
@@ -92,8 +98,8 @@ class Review:
         latest = tuple(listing.used)[-_LATEST_TAKES:]  # so that it follows a change of level or of room
         measured = len(new) <= _MEASURED_AT_ONCE
         return {
-            "revision": (revision := listing.revision + self._clips.voice.language),
-            "checked": revision == self._check.get("revision"),
+            "revision": (now := revision(self._clips.voice, listing)),
+            "checked": now == self._check.get("revision"),
             "used": len(listing.used),
             "left_out": len(listing.left_out),
             "doubtful": sum(map(self._is_doubtful, listing.entries)),

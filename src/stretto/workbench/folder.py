@@ -100,9 +100,19 @@ class VoiceFolder:
         """As `train` takes it, or "" to go by the transcripts."""
         return self.read("voice").get("language", "")
 
-    def choose_language(self, language: str) -> None:
-        settings_for(language)
-        self.write("voice", {"language": language})
+    @property
+    def one_speaker(self) -> bool:
+        """The user says so, however unlike the clips may sound."""
+        return self.read("voice").get("one_speaker", False)
+
+    def choose(self, language: str, one_speaker: bool = False) -> None:
+        if language:
+            settings_for(language)
+        self.write("voice", {"language": language, "one_speaker": one_speaker})
+
+    def options(self) -> dict[str, Any]:
+        """For `prepare` and `train`."""
+        return {"language": self.language or None, "settings": {"data.speaker": "*"} if self.one_speaker else {}}
 
 
 class StudioFolder:
@@ -143,5 +153,5 @@ class StudioFolder:
             except FileExistsError:
                 raise ConflictError(f"{excerpt(name)} is already there. Choose another name.") from None
         write_text(voice.path / LIST, HEADER)
-        voice.choose_language(language)
+        voice.choose(language)
         return voice

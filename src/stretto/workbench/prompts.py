@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -16,6 +17,9 @@ from stretto.text.languages import base_code, guess_language
 from stretto.workbench.clips import Listing, transcript
 from stretto.workbench.folder import VoiceFolder
 
+Pool = dict[str, tuple[int, Counter[str]]]
+
+_UNCHECKED_CHARACTERS = 20_000
 _SENTENCES = Path(__file__).with_name("sentences")
 _SINGLE_WEIGHT = 8  # a sound that was never heard matters more than any pair
 _FIXED_COST = 40  # of a take, in symbols. Without it the shortest sentences would always win.
@@ -39,7 +43,7 @@ def sounds(spellings: Iterable[str]) -> Counter[str]:
 
 
 @lru_cache(maxsize=4)
-def pool(text: str, language: str) -> dict[str, tuple[int, Counter[str]]]:
+def pool(text: str, language: str) -> Pool:
     """Each sentence as its clip would be listed, with its length and its sounds."""
     with quietly():
         sentences = pronounce(text, language=language).sentences
@@ -60,17 +64,24 @@ def use_own_text(voice: VoiceFolder, listing: Listing, text: str) -> None:
     write_text(voice.private / "prompts.txt", text)
 
 
-def next_prompt(
-    voice: VoiceFolder, listing: Listing, checked: Mapping[str, int], passed: Collection[str]
-) -> dict[str, Any]:
-    """`checked` counts the sounds of the clips at their last check, and `passed` has the prompts that were skipped."""
+def _heard(voice: VoiceFolder, listing: Listing, prompts: Pool, language: str) -> Counter[str]:
+    check = voice.read("check")
+    new = {text for key, text in listing.used.items() if key not in check.get("seconds", ())}
+    known = [prompts[text] for text in new & prompts.keys()]
+    with suppress(InputError):  # no others, or none that can be read, as the check will say
+        known += pool("\n\n".join(sorted(new - prompts.keys()))[:_UNCHECKED_CHARACTERS], language).values()
+    return Counter(sound for _, units in known for sound in units) + Counter(check.get("sounds", {}))
+
+
+def next_prompt(voice: VoiceFolder, listing: Listing, passed: Collection[str]) -> dict[str, Any]:
+    """`passed` has the prompts that were skipped."""
     path, language = voice.private / "prompts.txt", _language(voice, listing)
     own = read_text(path) if path.exists() else ""
     if not own and base_code(language) not in built_in_languages():
         raise InputError("There are no built-in sentences in this language. Choose “Use my own text”.")
     prompts = pool(own or built_in(language), language)
     recorded = prompts.keys() & listing.used.values()
-    heard = Counter(sound for text in recorded for sound in prompts[text][1]) | Counter(checked)
+    heard = _heard(voice, listing, prompts, language)
 
     def gain(text: str) -> float:
         length, units = prompts[text]

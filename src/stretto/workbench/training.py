@@ -65,15 +65,15 @@ def _order(voice: VoiceFolder, clips: Clips, anew: bool) -> tuple[int, dict[str,
     # A folder without a checkpoint is passed over, since its settings were chosen for the clips of its day.
     new = next(number for number in range(last + 1, 10**9) if not (voice.runs / str(number)).exists())
     if anew or chosen in ("start", "restart"):
-        return new, {"language": voice.language or None}
+        return new, voice.options()
+    run, same = voice.runs / str(last), {"settings": voice.options()["settings"]}
     if chosen == "resume":
-        return last, {}
-    run = voice.runs / str(last)
+        return last, same
     if chosen == "update":
         sounds = {symbol for each in prepared(clips).utterances for symbol in each.symbols}
         if not sounds <= set(_config(run)["text"]["symbols"]):  # a run cannot add to its alphabet
-            return new, {"init": run, "language": voice.language or None, **_limit(run, 1)}
-    return last, _limit(run, _EXTENSION) if voice.read(f"run-{last}")["fraction"] > 1 / 2 else {}
+            return new, {"init": run, **voice.options(), **_limit(run, 1)}
+    return last, same | (_limit(run, _EXTENSION) if voice.read(f"run-{last}")["fraction"] > 1 / 2 else {})
 
 
 def train(voice: VoiceFolder, anew: bool = False) -> None:

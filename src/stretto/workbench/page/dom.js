@@ -102,18 +102,19 @@ export function attempt(place, work) {
   };
 }
 
-export function languageChoice(codes, chosen) {
+export function languageChoice(codes, chosen, mayBeFound) {
   const names = new Intl.DisplayNames("en", { type: "language" });
   const listed = codes.flatMap((code) => (code === "en" ? ["en-US", "en-GB"] : [code]));
   const other = h("input", { "aria-label": "Language code", placeholder: "A code, such as sv or pt-BR", value: chosen });
   const select = h(
     "select",
+    mayBeFound && h("option", { value: "" }, "Found from the transcripts"),
     listed.map((code) => h("option", { value: code }, names.of(code))),
-    h("option", { value: "" }, "Another language…"),
+    h("option", { value: "other" }, "Another language…"),
   );
-  select.value = listed.includes(chosen) ? chosen : "";
-  const follow = () => Object.assign(other, { hidden: !!select.value, required: !select.value });
+  select.value = !chosen || listed.includes(chosen) ? chosen : "other";
+  const follow = () => Object.assign(other, { hidden: select.value !== "other", required: select.value === "other" });
   select.addEventListener("change", () => (other.value = "", follow()));
   follow();
-  return { node: h(".stack.tight", field("Language", select), other), value: () => select.value || other.value };
+  return { node: h(".stack.tight", field("Language", select), other), value: () => (other.hidden ? select.value : other.value) };
 }

@@ -15,7 +15,7 @@ export function checkStatus({ api, refresh }) {
   const [node, fault] = [h(""), h("")];
   const again = attempt(fault, () => api.post("check").then(refresh));
   node.update = ({ dataset, jobs: { check } }) => {
-    const unfinished = !isRunning(check) && check.options?.revision === dataset.revision && !dataset.checked;
+    const unfinished = !isRunning(check) && check.options?.of === dataset.revision && !dataset.checked;
     redraw(node, [check, unfinished], () => {
       if (isRunning(check)) return jobProgress(check, "Checking the clips…");
       const button = h("button.small", { onclick: again }, "Check again");

@@ -26,7 +26,7 @@ function markSteps({ dataset, jobs }) {
 
 // A check takes seconds of the processor, whose fan would be heard, so while recording it is only for a large batch.
 function wantsCheck({ dataset, jobs }, step) {
-  const tried = jobs.check.options?.revision === dataset.revision;
+  const tried = jobs.check.options?.of === dataset.revision;
   if (dataset.checked || !dataset.used || tried || isRunning(jobs.check) || step === "listen") return false;
   return step !== "record" || dataset.seconds === null;
 }

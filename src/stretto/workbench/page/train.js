@@ -12,7 +12,7 @@ const PLANS = {
   update: ["The clips have changed", "Continue", "The voice keeps what it has learnt, and goes on with the clips as they are now."],
   restart: ["Ready for a new version", "Train a new version", "So much has changed that a fresh start will sound better. The earlier version is kept."],
 };
-const FLAGS = "Such options belong to ‘stretto train’. Here you can leave clips out under Correct, and choose the language.";
+const FLAGS = "Such options belong to ‘stretto train’. Here you can leave clips out under Correct, or look under Language and speaker.";
 const SAMPLES_SHOWN = 2;
 
 function sampleList(api) {
@@ -35,15 +35,16 @@ function sampleList(api) {
   return node;
 }
 
-function languageCard({ api, studio, refresh }) {
+function choicesCard({ api, studio, refresh }) {
   const [node, fault] = [h("section.card"), h("")];
-  node.update = ({ language, jobs }) => {
+  node.update = ({ language, one_speaker: one, jobs }) => {
     node.hidden = isRunning(jobs.train);
-    redraw(node, language, () => {
-      const choice = languageChoice(studio.languages, language || "en-US");
-      const save = attempt(fault, () => api.post("language", { language: choice.value() }).then(refresh));
-      const form = h("form.stack", { onsubmit: save }, choice.node, fault, h("button", "Use this language"));
-      return h("details", h("summary", `Language: ${language || "found from the transcripts"}`), form);
+    redraw(node, [language, one], () => {
+      const choice = languageChoice(studio.languages, language, !language);
+      const alone = h("input", { type: "checkbox", checked: one });
+      const save = attempt(fault, () => api.post("choices", { language: choice.value(), one_speaker: alone.checked }).then(refresh));
+      const form = h("form.stack", { onsubmit: save }, choice.node, h("label.tick", alone, "All the clips are one person’s, though some sound unlike"), fault, h("button", "Save"));
+      return h("details", h("summary", "Language and speaker"), form);
     });
   };
   return node;
@@ -57,7 +58,7 @@ export function train(context) {
   const button = h("button.large", { onclick: press });
   const anew = h("button.plain", { onclick: attempt(fault, () => api.post("train", { anew: true }).then(refresh).then(() => button.focus())) }, "Start a new version");
   const hear = h("a.button.large", { href: link("listen") }, icon("listen"), "Listen");
-  const parts = [sampleList(api), speechCard(true), checkStatus(context), languageCard(context)];
+  const parts = [sampleList(api), speechCard(true), checkStatus(context), choicesCard(context)];
   const blank = empty("train", "Nothing to train on yet", "A voice learns from your clips. Record some, or drop recordings in.", h("a.button.primary", { href: link("record") }, "Go to Record"));
   const full = h(
     ".columns",
@@ -91,7 +92,7 @@ export function train(context) {
     if (!running) fill(progress, run && ["resume", "extend"].includes(state.plan) && gauge(run.step, run.fraction));
     else redraw(progress, job, () => (stepped ? gauge(stepped.step, stepped.fraction, stepped.seconds_left) : jobProgress(job, "Getting ready…")));
     redraw(outcome, [job.error, job.warnings], () => [
-      job.error && notice("bad", "Training could not go on", h("p", job.error), job.error.includes(" --") && h("p.soft", FLAGS)),
+      job.error && notice("bad", "Training could not go on", h("p", job.error), / --| set /.test(job.error) && h("p.soft", FLAGS)),
       job.warnings?.length && h("details", h("summary", `Warnings from training (${job.warnings.length})`), h(".stack.tight", jobWarnings(job))),
     ]);
     parts.forEach((part) => part.update(state));
