@@ -2,7 +2,9 @@
 
 import json
 import os
+import threading
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -73,8 +75,17 @@ class _Studio:
     def __init__(self, folder: StudioFolder, workers: Workers) -> None:
         self._folder, self._workers, self._apis = folder, workers, dict[str, VoiceApi]()
 
+    def read_ahead(self) -> None:
+        """A long list takes a second to read, which can pass while the browser starts."""
+        for name in self._folder.voices():
+            with suppress(StrettoError, OSError):  # the page shows it when the voice is opened
+                self._open(name).clips.listing()
+
     def _api(self, request: Request) -> VoiceApi:
-        voice = self._folder.open(request.path_params["voice"])
+        return self._open(request.path_params["voice"])
+
+    def _open(self, name: str) -> VoiceApi:
+        voice = self._folder.open(name)
         voice.survey()
         return self._apis.setdefault(voice.name, VoiceApi(voice, self._workers))
 
@@ -139,6 +150,7 @@ def _page(request: Request) -> Response:
 
 def application(folder: StudioFolder, workers: Workers) -> ASGIApp:
     studio = _Studio(folder, workers)
+    threading.Thread(target=studio.read_ahead, daemon=True).start()
     routes = [
         Route("/", _page),
         Route("/page/{name}", _page),
