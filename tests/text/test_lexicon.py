@@ -40,6 +40,8 @@ def test_ipa_goes_in_as_written_and_its_neighbours_stay_unstressed():
         ("Don = donn", "Don't ask Don's dog; Don'll go.", "don't ask donn's dog; donn'll go."),
         ("t = tee", "It isn't t.", "it isn't tee."),
         ("2 = deux", "2, $2.50, 1.2 and 2%", "deux, two dollars fifty cents, one point two and two percent."),
+        ("2 = deux", "-2, 2-3, 2 km", "minus two, two to three, two kilometers."),
+        ("it = eye tee", "It's IT's job.", "it's eye tee's job."),
         ("node = nohd", "Node, not node.js", "nohd, not node dot js."),
         ("youtube = you tube", "YouTube, YOUTUBE", "you tube, you tube."),
         ("gif = jiff", "GIFs and gifs, a gif's gift", "jiffs and jiffs, a jiff's gift."),
@@ -147,3 +149,8 @@ def test_it_is_trained_on_and_travels_with_the_voice(cli, tmp_path):
     (tmp_path / "later.txt").write_text("hen = duck")
     for lexicon, expected in [("", "chicken."), (str(tmp_path / "later.txt"), "duck."), ([], "hen.")]:
         assert stretto.pronounce("hen", run=run, settings={"text.lexicon": lexicon}).sentences[0].symbols == expected
+
+
+@needs_espeak
+def test_a_respelt_letter_is_not_the_article():
+    assert said("AWS", ["AWS = A W S"], phonemes="en-us")[0].replace("ˌ", "ˈ").startswith("ˈeɪ")

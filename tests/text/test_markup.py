@@ -40,6 +40,10 @@ CASES = [
         "world wide. | 0.9 | one two.",
     ),
     ("Press <Enter><br>twice", "press enter. | 0.6 | twice."),
+    ("<think>Hm</think>A List<String>", "hm. | 0.3 | a list string."),
+    ("If a<b and c>d", "if a less than b and c greater than d."),
+    ("Open Settings > General", "open settings, general."),
+    ("So $E = mc^2$ for $5 or $6", "so e equals mc squared for five dollars or six dollars."),
 ]
 PIECES = [*"\n\n *_`[]()<>|#.?。", "1. ", "- ", "Dr. ", "Go", "we ", "It ", ". ", "<break/>", "](x)", "```", '"', "山"]
 

@@ -73,6 +73,28 @@ en | A 60W bulb, ~5 mm, <2 kg, 3 - 5 days | a sixty watt bulb, about five millim
 en | See https://a.org/b?c=1&d=2. | see a dot org slash b.
 ru | 5 руб. и 2 км | пять рублей и два километра
 es | 31/02/2013 | treinta y uno cero dos dos mil trece
+en | 2024-03-15T14:30:00.5-05:00 | march fifteenth, twenty twenty-four, fourteen thirty utc minus five
+es | 2024-03-15T14:30:00Z | quince de marzo de dos mil veinticuatro, catorce y treinta utc
+en | 5 in. wide, 1/2 in thick, 1 in 5, 2 in long lines | five inches wide, one half inch thick, one in five, two in long lines
+en | 1½ oz, 1/2 tsp, 5 kWh/day, 3h 5m 10s | one and a half ounces, one half teaspoon, five kilowatt hours per day, three hours five minutes ten seconds
+en | In 1990 A man in seat 12 A with 3 A-levels drew 2 A | in nineteen ninety a man in seat twelve a with three a-levels drew two amperes
+en | In 1961 J. F. Kennedy won | in nineteen sixty-one j f kennedy won
+en | Sun 800 W, Sat/Sun 21 degrees C, tea w/o milk | sun eight hundred watts, saturday sunday twenty-one degrees celsius, tea without milk
+en | sensor.big_room is ≤5 | sensor dot big room is at most five
+de | Es steht 3:1. 10 - 15 mm, 3-1, 22-6 Uhr | es steht drei zu eins. zehn bis fünfzehn millimeter, drei zu eins, zweiundzwanzig bis sechs uhr
+de | Ruf 112 an, +49 30 123456, 1/2 l, <5 % | ruf eins eins zwei an, plus vier neun, drei null, eins zwei drei vier fünf sechs, ein halber liter, unter fünf prozent
+nl | Het werd 3-1 bij 10 – 15 °C, 22-6 uur | het werd drie één bij tien tot vijftien graden celsius, tweeëntwintig tot zes uur
+nl | -€ 5 of € -5, € 3 mln, 1/2 kg | min vijf euro of min vijf euro, drie miljoen euro, een half kilogram
+nl | Bel 06-12345 | bel nul zes, één twee drie vier vijf
+es | Llama al 612 345 600 o al +34 900 100 200 | llama al seiscientos doce, trescientos cuarenta y cinco, seiscientos o al más treinta y cuatro, novecientos, cien, doscientos
+es | 1.000.000 €, 3 M€, 5 mil €, 2 mil millones € | un millón de euros, tres millones de euros, cinco mil euros, dos mil millones de euros
+fr | 2,5 M€, 5 k€, 5 m, <5 %, -5–3 °C | deux virgule cinq millions d'euros, cinq mille euros, cinq mètres, moins de cinq pour cent, moins cinq à trois degrés celsius
+es | Felipe VI, Alfonso XIII, siglo IV | felipe sexto, alfonso trece, siglo cuatro
+it | 1 ora nel XX secolo | un'ora nel ventesimo secolo
+pl | O godz. 8:05, w XX wieku, 2 tys. osób | o godzinie ósmej zero pięć, w dwudziestym wieku, dwa tysiące osób
+ru | Глава IV, от -5 до -2 °C, 5 млн руб. | глава четвертая, от минус пяти до минус двух градусов цельсия, пять миллионов рублей.
+hu | Ma 2013. 09. 17. van, május 3-án | ma kétezertizenhárom szeptember tizenhetedike van, május harmadikán
+tr | 5 TL | beş lira
 """
 GRAMMAR = tomllib.loads(resources.files("stretto.text").joinpath("grammar.toml").read_text(encoding="utf-8"))
 

@@ -186,3 +186,12 @@ def test_symbol_table():
     table = SymbolTable(TextSettings(symbols="ab"))
     assert (len(table.ids), table.encode("ba?"), table.unknown(["a?", "?"])) == (5, [1, 4, 3, 2], {"?": 2})
     assert SymbolTable(TextSettings(symbols="ab", bos_eos=False)).encode("ba") == [4, 3]
+
+
+def test_a_voice_of_no_named_language_says_the_numbers_beside_a_long_foreign_name():
+    assert said("It is 4, Владимир", symbols=" .abcdefghijklmnopqrstuvwxyz") == "it is four."
+
+
+def test_an_ordinal_far_from_the_sentences_capital_does_not_end_it():
+    text = "Ez a mondat csak megy és megy tovább, amíg el nem érünk a régi ház elé, ahol most a 3. emeleten lakom."
+    assert said(text, language="hu").endswith("a harmadik emeleten lakom.")

@@ -27,7 +27,7 @@ en | What? | what?
 de | Und wo ist es? | und wo ist es.
 de | Weißt du, wo es ist? | weißt du, wo es ist?
 es | Ana, ¿dónde está? | ana, ¿dónde está.
-fr | Qu'est-ce que c'est ? | qu'est-ce que c'est .
+fr | Qu'est-ce que c'est ? | qu'est-ce que c'est.
 fr | Est-ce que tu viens ? | est-ce que tu viens ?
 ru | Где он? | где он.
 """
@@ -69,12 +69,16 @@ def test_a_voice_that_knows_no_marks_gets_none():
     [
         ("Close the door.", "klˈoʊz"),
         ("Record a message.", "ɹᵻkˈoːɹd"),
+        ("Close living room blinds.", "klˈoʊz"),
+        ("Close Spotify.", "klˈoʊz"),
+        ("Record voice memo.", "ɹᵻkˈoːɹd"),
         ("Lock up and close it.", "klˈoʊz"),
         ("OK, I'll close both.", "klˈoʊz"),
         ("Please use caution.", "jˈuːz"),
         ("Excuse me.", "ɛkskjˈuːz"),
         ("Present your ticket.", "pɹɪzˈɛnt"),
         ("Live the dream.", "lˈɪv"),
+        ("Close to kitchen windows it is cold.", "klˈoʊs"),
         ("Close friends came.", "klˈoʊs"),
         ("It was so close that we ran.", "klˈoʊs"),
         ("Record sales were made.", "ɹˈɛkɚd"),

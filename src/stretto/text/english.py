@@ -58,6 +58,7 @@ _SCALES = table("k=thousand, m=million, mn=million, mm=million, b=billion, bn=bi
 _DOTTED_UNITS = "mi|yd|ft|lbs?|oz|tsp|tbsp|secs?|mins?|hrs?|km|kg|cm|mm"
 _SIGNS = {"%": "percent", "&": "and", "+": "plus", "=": "equals", "×": "times", "÷": "divided by", "@": "at"}
 _SIGNS |= {"±": "plus or minus", "§": "section", "²": "squared", "³": "cubed", "©": "copyright", "°": "degrees"}
+_SIGNS |= {"≤": "at most", "≥": "at least", "≠": "does not equal"}
 _ADDRESS_SIGNS = {".": "dot", "/": "slash", "@": "at", "_": "underscore", "-": "dash", "+": "plus"}
 # Those with a vowel. Capitals without one are always spelt.
 _INITIALISMS = (
@@ -71,6 +72,14 @@ _RULERS = (
 NUMBERED = (
     "Chapter|Part|Book|Volume|Act|Scene|Section|Article|Phase|Stage|Type|Class|Level|Title|War|Episode|Canto|Appendix"
     "|Letter|Stave|Psalm|Sonnet|Bowl"
+)
+# After these, a number with a capital letter is a name, as in "seat 12 A".
+_LABELS = {"plan", "row", "seat", "gate", "room", "flat", "apartment", "exit", "route", "figure", "table"}
+_LABELS |= set(NUMBERED.lower().split("|")) - {"level"}
+# As a word of its own, "in" is a unit only where no preposition could stand.
+_INCHES = (
+    r"in\b| in(?=\. [a-z]|/h| (?:wide|long|tall|high|deep|thick)(?: and\b| by\b|[^\w -]|$)| of (?:rain|snow)| x [0-9])"
+    r"|(?:(?<=\.[0-9])|(?<=\.[0-9]{2})) in(?=[.,)]|$)"
 )
 _BEFORE_DIGITS = "pin|code|passcode|zip|extension|otp"
 _EMERGENCY = "911|999|112|111|101|211|311|411|511|811|988|000"
@@ -98,7 +107,8 @@ _NO_OPENER = rf"(?!(?:{_OPENERS})\b(?!\.))"
 NOT_AN_END = re.compile(
     r"(?<![\w.])(?:(?i:mrs?|prof|vs|e\.g|i\.e|cf|viz|approx)|Ms)\. "
     rf"|(?<![\w.])(?<![0-9] )(?:(?i:{any_of(_TITLES)})|{any_of(map(str.title, _DOTTED_TITLES))})\. {_NO_OPENER}"
-    rf"|(?<![\w'.°])(?<!\ba )(?<!\ban )(?<![Pp]lan )(?<!itamin )(?:[A-HJ-Z]|(?<=[A-Z]\. )I)\. {_NO_OPENER}"
+    rf"|(?<![\w'.°])(?<!\b[0-9] )(?<!\b[0-9]{{2}} )(?<!\b[0-9]{{3}} )(?<!\ba )(?<!\ban )(?<![Pp]lan )(?<!itamin )"
+    rf"(?:[A-HJ-Z]|(?<=[A-Z]\. )I)\. {_NO_OPENER}"
     rf"|\b(?:{any_of([*_BEFORE_NUMBERS, *map(str.title, _BEFORE_NUMBERS), *_SHORT_MONTHS])})\. (?=[0-9])"
     rf"|[0-9] ?(?:{_DOTTED_UNITS})\. (?=[a-z])"
     rf"|\b(?:(?:[A-Za-z]\.){{2,6}}|(?:etc|Inc|Ltd|Co|Corp|Jr|Sr|Ph\.D|al)\.) {_NO_OPENER}"
@@ -180,11 +190,33 @@ def _fraction(match: Match) -> str:
     return f"{f'{_integer(whole)} and ' if whole else ''}{_words(above)} {part if above == 1 else f'{part}s'}"
 
 
+def _fraction_of(units: Units, match: Match) -> str:
+    is_part = not match[1] and int(match[2]) < int(match[3])
+    name = units.name(match[4], plural_amount("1" if is_part else "2")) if match[4] else "{0}"
+    return name.replace("-", " ").format(_fraction(match))
+
+
+def _is_letter(match: Match) -> bool:
+    """Rather than a unit, as in "3 A-levels", "seat 12 A" and "in 1961 J. F. Kennedy"."""
+    letter, before = match[3], word_before(match)
+    if len(letter) == 1 and re.match("-[a-z]{2}", match.string[match.end() : match.end() + 3]) and match[2] == " ":
+        return True
+    is_year = re.fullmatch("1[0-9]{3}|20[0-9]{2}", match[1]) and (letter == "A" or before in ("in", "since", "until"))
+    return bool(re.fullmatch("[A-Z]", letter) and (is_year or before in _LABELS))
+
+
 def _measure(units: Units, match: Match) -> str:
+    if _is_letter(match):
+        return match[0]
     whole, _, fraction = match[1].replace(",", "").partition(".")
     describes = match[2] == "-" or (word_before(match) in ("a", "an") and word_after(match))  # as in "a 60 W bulb"
     name = units.name(match[3], plural_amount(whole, fraction), "one" if describes else "")
     return name.replace("-", " ").format(_amount(match[1]))
+
+
+def _inches(match: Match) -> str:
+    is_one = match[1] == "1" or ("/" in match[1] and not word_before(match).isdigit())
+    return f"{match[1]} {'inch' if is_one else 'inches'}{' per hour' if match[2] else ''}"
 
 
 def _other_money(units: Units, sign: str, amount: str, scale: str | None) -> str:
@@ -241,7 +273,7 @@ def _span(match: Match) -> str:
     first, last = ((_DAYS | _SHORT_MONTHS).get(name.title(), name) for name in (match[1], match[3]))
     if (first.title() in _MONTHS) != (last.title() in _MONTHS):
         return match[0]
-    return f"{first} {'to' if '-' in match[2] else match[2].replace('thru', 'through')} {last}"
+    return f"{first} {'to' if '-' in match[2] else match[2].replace('thru', 'through').strip('/')} {last}"
 
 
 def _abbreviations(words: dict[str, str], ending: str) -> Rule:
@@ -262,10 +294,16 @@ _WORD_RULES: list[Rule] = [
     _abbreviations(_ABBREVIATIONS, rf"\b{MAYBE_DOT}"),
     _abbreviations(_DOTTED_ABBREVIATIONS, rf"\b{DOT}"),
     (rf"\bCo{DOT}", "Company"),
+    (r"(?<![\w/])w/(o\b|(?= ))", lambda match: "without" if match[1] else "with"),
+    (r"(?<=[a-z]{2})\.(?=[a-z]{1,30}_[a-z])", " dot "),
+    (r"(?<=\b[a-z])( ?)([<>])\1(?=[a-z]\b)", lambda match: f" {'less' if match[2] == '<' else 'greater'} than "),
     (r"(?<=[a-z] )v\.(?= [A-Z])", "versus"),
     _abbreviations(_BEFORE_NUMBERS, r"\. ?(?=[0-9])"),
-    (rf"\b({_NAMED})\.?( ?- ?| to | through | thru )({_NAMED})\b{MAYBE_DOT}", _span),
-    (rf"\b({any_of(_DAYS)})\.?(?=,? (?:[0-9]|{any_of(_SHORT_MONTHS)}|May)|: [0-9])", lambda match: _DAYS[match[1]]),
+    (rf"\b({_NAMED})\.?( ?- ?|/| to | through | thru )({_NAMED})\b{MAYBE_DOT}", _span),
+    (
+        rf"\b({any_of(_DAYS)})\.?(?=,? (?:[0-9]{{1,2}}(?![0-9])|[0-9]{{4}}-|{any_of(_SHORT_MONTHS)}|May)|: [0-9])",
+        lambda match: _DAYS[match[1]],
+    ),
     (rf"\b({any_of(_SHORT_MONTHS)})\b\.?(?= [0-9])", lambda match: _SHORT_MONTHS[match[1]]),
     (rf"(?<=[0-9] )({any_of(_SHORT_MONTHS)})\b{MAYBE_DOT}", lambda match: _SHORT_MONTHS[match[1]]),
     (rf"\b({any_of(_SHORT_DAYS)})\.(?=,? )", lambda match: _SHORT_DAYS[match[1]]),
@@ -287,7 +325,7 @@ def _number_rules(day_first: bool) -> list[Rule]:
     other = rf"(?!{_SIGN}|US\$)({units.currency_pattern})"
     return [
         ("[¼-¾⅐-⅞]", rules.open_fraction),
-        (r"(?<![\w)])\+[0-9]{1,3}(?:[ -]\(?[0-9]{1,5}\)?){2,6}(?![0-9])", lambda match: f"plus {_dialled(match)}"),
+        (rules.PHONE, lambda match: f"plus {_dialled(match)}"),
         (rules.SPACED_GROUPS, lambda match: re.sub("[ ']", ",", match[0])),
         (
             rf"\b((?i:(?:call|dial|text|ring|phone)\w{{0,3}}|number is) )({_EMERGENCY})"
@@ -314,6 +352,7 @@ def _number_rules(day_first: bool) -> list[Rule]:
         (r"[~≈] ?(?=[$£€]?[0-9])", " about "),
         (rf"(?<=[0-9])/({units.pattern})", lambda match: f" per {units.bare(match[1]).replace('-', ' ')}"),
         (r"(?<=[0-9])/([a-z]{3,20})\b", r" per \1"),
+        (r"(?<=UTC|GMT)-(?=[0-9])", " minus "),
         (rf"(?<![\w.])-(?={_SIGN}?\.?[0-9])(?<![%°)\"']-)", "minus "),
         (rf"(?<!\w){other} ?({_AMOUNT})({_SCALE})?", lambda match: _other_money(units, *match.groups())),
         (rf"{_START}({_AMOUNT})({_SCALE})? ?{other}(?!\w)", lambda m: _other_money(units, m[3], m[1], m[2])),
@@ -338,8 +377,15 @@ def _number_rules(day_first: bool) -> list[Rule]:
         (rf"{_START}\b({_DAY})(?:st|nd|rd|th)? ({_MONTH})\b", _day_of_month),
         (r"\bv(?=[0-9]+\.[0-9])", "version "),
         (rf"{_START}[0-9]+(?:\.[0-9]+){{2,}}", lambda match: " point ".join(map(_integer, match[0].split(".")))),
-        (rf"{_START}(?<!/)(?:([0-9]+)[ -]+)?([0-9]{{1,3}})[/⁄]([0-9]{{1,3}})(?:st|nd|rd|th)?s?(?![0-9/])", _fraction),
+        (rf"{_START}(?<![^\W\d])((?:[0-9]/)?{_AMOUNT})(?:{_INCHES})(?:\.(?= [a-z]))?(/h\b)?", _inches),
+        (
+            rf"{_START}(?<!/)(?:([0-9]+)[ -]+)?([0-9]{{1,3}})[/⁄]([0-9]{{1,3}})(?:st|nd|rd|th)?s?(?![0-9/])"
+            rf"(?: ?({units.pattern})(?:\.(?= [a-z]))?)?",
+            lambda match: _fraction_of(units, match),
+        ),
         (r"\b([0-9])' ?([0-9]{1,2})\"", lambda match: f"{_words(int(match[1]))} foot {_words(int(match[2]))}"),
+        (r"\b([0-9]{1,3}) ?m(?:in)? ?([0-5]?[0-9]) ?s\b", r"\1 min \2 s"),
+        (r"(?<=[0-9] degrees )([CF])\b", lambda match: "Celsius" if match[1] == "C" else "Fahrenheit"),
         (r"\b([0-9]{1,3}) ?h ?([0-5]?[0-9]) ?m(?:in)?\b", r"\1 h \2 min"),
         (
             rf"{_START}(?<![^\W\d])({_AMOUNT})([ -]?)({units.pattern})(?:\.(?= [a-z]))?",
@@ -352,7 +398,8 @@ def _number_rules(day_first: bool) -> list[Rule]:
         (r"(?<=[0-9]) ?x ?(?=[0-9])", " by "),
         (r"(?<=[0-9]) ?\* ?(?=[0-9])", " times "),
         (r"(?<=[0-9])x\b", " times"),
-        (r"(?<=[0-9])\^(?=[0-9])", " to the power of "),
+        (r"(?<=\w)\^([23])(?![0-9]|\.[0-9])", lambda match: " squared" if match[1] == "2" else " cubed"),
+        (r"(?<=\w)\^(?=[0-9])", " to the power of "),
         (rf"{_START}({_INTEGER})(?i:st|nd|rd|th)\b", lambda match: " " + _integer(match[1], "ordinal")),
         (rf"{_START}'?\b([0-9]{{1,4}})'?s\b", _plural),
         (r"(?<=[^\W\d])(?=[0-9])|(?<=[0-9])(?=[^\W\d])", " "),
@@ -369,6 +416,7 @@ _LAST_RULES: list[Rule] = [
     (rf"\b(?:{_INITIALISMS}|[B-DF-HJ-NP-TV-XZ]{{2,6}})\b", lambda match: spelt(match[0])),
     (rf"\b({_INITIALISMS}|[B-DF-HJ-NP-TV-XZ]{{2,6}})s\b", lambda match: f"{spelt(match[1])}'s"),
     (r"\bC#", "C sharp"),
+    (r"(?<=[a-z]s)(?<!days)/(?=(?:second|minute|hour|day|week|month|year)\b)", " per "),
     (r"(?<=\w)/(?=\w)", " "),
     (rf" ?([{''.join(_SIGNS)}])", lambda match: f" {_SIGNS[match[1]]} "),
     (_SIGN, lambda match: f" {_CURRENCIES[match[0]][1]} "),

@@ -37,6 +37,7 @@ _NUMBERED = {"version", "kapitel", "abschnitt", "punkt", "nummer", "abbildung", 
 _NUMBERED |= {"python", "windows", "android", "ios", "usb", "bluetooth", "hdmi", "industrie", "v"}
 _SIGNS = {"%": "Prozent", "&": "und", "+": "plus", "=": "gleich", "×": "mal", "÷": "durch", "@": "ät", "§": "Paragraf"}
 _SIGNS |= {"€": "Euro", "$": "Dollar", "£": "Pfund", "°": "Grad", "²": "hoch zwei", "³": "hoch drei"}
+_COMPARISONS = {"<": "unter", ">": "über", "~": "etwa", "≈": "etwa", "±": "plus minus"}
 _ADDRESS_SIGNS = {".": "Punkt", "/": "Schrägstrich", "@": "ät", "_": "Unterstrich", "-": "Strich", "+": "plus"}
 # Those with a vowel. Capitals without one are always spelt.
 _INITIALISMS = "USA|US|EU|UN|ARD|ADAC|AG|ICE|IC|SUV|CDU|CSU|AfD|ORF|ÖBB|ÖVP|SPÖ|FPÖ|EZB|EDV|EM|KI|USB|DNA|AOK|IHK|WHO"
@@ -90,9 +91,12 @@ NOT_AN_END = re.compile(
     rf"|\b(?:{any_of([*_BEFORE_NUMBERS, *_SHORT_MONTHS, *_WEEKDAYS])})\. (?=[0-9])|[Ss]tr\. (?=[0-9])"
     rf"|\b(?:{_pattern(_TRAILING)}|Mio|Mrd|{ROMAN})\. (?=[a-zäöü€$]|{_CURRENCY})|\b(?:Mio|Mrd)\. (?!(?:{_OPENERS})\b)"
     rf"|(?:\b(?i:{_DETERMINER}|und|oder|als|ab|bis|seit) |^)[0-9]{{1,3}}\. (?!(?:{_OPENERS})\b)"
-    rf"|\b[0-9]{{1,2}}\. (?=[a-zäöü0-9]|{_MONTH}|{any_of(_SHORT_MONTHS)}|Jahrhundert|Platz|Klasse|Stock|Liga)"
+    rf"|\b(?<![0-9]:)[0-9]{{1,2}}\. (?=[a-zäöü0-9]|{_MONTH}|{any_of(_SHORT_MONTHS)}|Jahrhundert|Platz|Klasse|Stock|Liga)"
 )
-AN_END = re.compile(rf"\w\. (?=(?:{_OPENERS})\b)|[a-zäöüß]{{3}}\. (?=[0-9])")
+AN_END = re.compile(
+    rf"\w\. (?=(?:{_OPENERS})\b)|[a-zäöüß]{{3}}\. (?=[0-9])"
+    r"|[0-9]:[0-9]{1,3}\. (?=[A-ZÄÖÜ0-9])"  # a score or a time is no ordinal
+)
 
 
 def _words(number: int, form: str = "cardinal") -> str:
@@ -194,6 +198,17 @@ def _one(before: str, feminine: bool) -> str:
     return "eine" if feminine else "ein"
 
 
+def _dialled(match: Match) -> str:
+    return ", ".join(map(_digits, re.findall("[0-9]+", match[0])))
+
+
+def _pair(match: Match) -> str:
+    """A range rises, unless it is of hours. Any other pair is a score."""
+    if int(match[1]) < int(match[3]) or word_after(match) == "Uhr" or word_before(match) == "minus":
+        return f"{match[1]} bis {match[3]}"
+    return match[0] if match[2] else f"{match[1]} zu {match[3]}"
+
+
 def _decimal(match: Match) -> str:
     return match[0] if word_before(match) in _NUMBERED else match[0].replace(".", ",")
 
@@ -238,7 +253,10 @@ _WORD_RULES: list[Rule] = [
     _expansion(_BEFORE_NUMBERS, r"\.(?= ?[0-9])"),
     (rf"(?<=[a-zäöü])str{DOT}", "straße"),
     (rf"(?<=[0-9]\. )({any_of(_SHORT_MONTHS)})\b{MAYBE_DOT}", lambda match: _SHORT_MONTHS[match[1]]),
-    (rf"\b((?i:Kapitel|Teil|Band|Buch|Akt)) ({ROMAN})\b", lambda match: f"{match[1]} {rules.roman_value(match[2])}"),
+    (
+        rf"\b((?i:Kapitel|Teil|Band|Buch|Akt)) ({ROMAN})\b",
+        lambda match: f"{match[1]} {_words(rules.roman_value(match[2]))}",
+    ),
     (rf"\b(?!(?:{_OPENERS}|Des)\b)([A-ZÄÖÜ][a-zäöüß]+) (?![VX]\. [A-Z])({ROMAN}){DOT}", _ruler),
     (rf"\b(?=[IVX]{{2}})({ROMAN})\b", lambda match: str(rules.roman_value(match[1]))),
 ]
@@ -257,9 +275,13 @@ def _number_rules() -> list[Rule]:
             rf"(?:\.(?: ?([12][0-9]{{3}})|([0-9]{{2}}))\b(?!\.[0-9])|{DOT}(?!\.?[0-9]))",
             lambda match: _date(match, match[1], match[2], match[3] or match[4]),
         ),
+        (rules.PHONE, lambda match: f"plus {_dialled(match)}"),
+        (r"\b((?i:notruf|rufe?|wähle|(?:rufen|wählen) Sie)(?: die)? )(11[02])\b", lambda m: m[1] + _digits(m[2])),
+        (r"([<>~≈±]) ?(?=[-€$£]?[0-9])", lambda match: f" {_COMPARISONS[match[1]]} "),
         (r"(?<![\w.,%)])-(?=[€$£]?[0-9])", "minus "),
+        (rules.PAIR, _pair),
         (r"(?<=[0-9]), ?-+", ""),
-        (r"\b0[0-9]{2,5}[ /-][0-9][0-9 -]{2,20}[0-9]\b", lambda m: ", ".join(map(_digits, re.findall("[0-9]+", m[0])))),
+        (r"\b0[0-9]{2,5}[ /-][0-9][0-9 -]{2,20}[0-9]\b", _dialled),
         (r"(?<![\w-])([0-9][0-9.,:]{0,20}(?<!\.))-(?=[0-9][0-9.,:]{0,20}(?![0-9.,:]*-))", r"\1 bis "),
         (rf"{_START}(2[0-4]|[01]?[0-9])(?:[:.]([0-5][0-9]))?(?::[0-5][0-9])? ?Uhr\b", _time),
         (rf"{_START}(2[0-4]|[01]?[0-9]):([0-5][0-9])(?::[0-5][0-9])?(?![0-9])(?: ?h\b)?", _time),
@@ -275,12 +297,17 @@ def _number_rules() -> list[Rule]:
         ),
         (rf"{_START}({_AMOUNT}) ?({any_of(_SCALES)})\b{MAYBE_DOT}", lambda match: _scaled(match[1], match[2])),
         (
-            rf"{_START}[0-9]{{1,3}}\.(?:(?:-| bis | und | oder |, )[0-9]{{1,3}}\.){{0,8}}(?= ?[^\W\d]| [0-9]|,)",
+            rf"{_START}[0-9]{{1,3}}\.(?:(?:-| bis | und | oder |, )[0-9]{{1,3}}\.){{0,8}}"
+            r"(?= ?[^\W\d]| [0-9]{1,2}\.|,)",
             _ordinals,
         ),
         (
             rf"\b((?i:am|vom|zum|den|dem) )([0-9]{{1,2}})(?=\.{rules.SENTENCE_END})",
             lambda m: m[1] + _ordinal(int(m[2]), "en"),
+        ),
+        (
+            rf"{_START}(?<!/)([0-9]/[0-9]) ?({units.pattern})",
+            lambda match: units.name(match[2], plural_amount("1")).format(match[1]),
         ),
         (rf"{_START}(?<!/)(?:([0-9]+) +)?([0-9]{{1,3}})[/⁄]([0-9]{{1,3}})(?![0-9/])", _fraction),
         (rf"{_START}(?<![^\W\d])({_AMOUNT}) ?({units.pattern})(?:\.(?= [a-zäöü]))?", lambda m: _measure(units, m)),

@@ -17,9 +17,12 @@ class Grammar:
     plus: str = ""
     ampersand: str = ""
     to: str = ""  # in a range
+    score: str = ""  # in a pair that does not rise, such as 3-1
+    compares: str = ""  # for <, > and ~, with commas between them
     dot: str = ""  # in a version or an address
     fractions: str = ""  # 1/2, 1/3, 2/3, 1/4 and 3/4, with commas between them
     words: dict[str, str] = field(default_factory=dict)  # by a pattern that stands beside numbers
+    elisions: dict[str, str] = field(default_factory=dict)  # by a pattern of the words that the rules have made
     # A new form's base, and then its changes, each as "pattern>replacement".
     forms: dict[str, list[str]] = field(default_factory=dict)
     first_ordinals: str = ""  # 1 to 20, and 30, where no library has them
@@ -29,6 +32,7 @@ class Grammar:
     genders: dict[str, str] = field(default_factory=dict)  # other forms, by a pattern of the last digit and the noun
     genitive_after: str = ""
     ordinals: dict[str, str] = field(default_factory=dict)  # forms, by what follows the digits; NOUN stands for one
+    romans: dict[str, str] = field(default_factory=dict)  # forms, by what follows a Roman numeral
     units: dict[str, list[str]] = field(default_factory=dict)  # by symbol: for one, for a few, and for many
     # Money.
     cents: str = ""

@@ -31,12 +31,14 @@ _HELPER = (
     r"(?: please| just| also)?|(?:i|we|you|they) (?:can|will|could|should|must|can't|cannot|won't)) "
 )
 _BARE_OBJECT = (
-    r"(?:(?:garage|front|back|kitchen|bedroom) )?(?:doors?|windows?|blinds|curtains|gates?|apps?|tabs?|files?|video"
-    r"|audio|volume|brightness|speed|caution|only|one|two|three|four|five|ten)\b(?! (?:is|are|was|were)\b)"
+    r"(?:(?:(?!(?:to|by|of|at|on|in|behind|beside|under|above|below)\b)[a-z']+ ){0,2}"
+    r"(?:doors?|windows?|blinds|curtains|shutters|shades|gates?|garage|valves?|lid|apps?|tabs?|files?|memos?|messages?)"
+    r"|video|audio|volume|brightness|speed|caution|only|one|two|three|four|five|ten"
+    r"|(?-i:(?<=[a-z] )[A-Z]\w*[a-z])(?=(?: now| please| tonight)?[.!]?$)(?<!call))\b(?! (?:is|are|was|were)\b)"
 )
 _FOUND = re.compile(
     rf"(?ai){_HELPER}({_VERB})(?![\w'-])|{_START}"
-    rf"({_VERB})(?= (?:{_OBJECT})\b(?![-'])(?! (?:is|are|was|were|morning|evening|week|year)\b))"
+    rf"({_VERB})(?= (?:{_OBJECT})\b(?![-'])(?! (?:is|are|was|were|morning|evening|week|year|next day|size of)\b))"
     rf"|{_START}(?=(?:close|tear) (?:down|off|out)\b"
     rf"|(?:close|record|use|increase|decrease|insert|update) {_BARE_OBJECT})"
     rf"({_VERB})|^(live)(?= (?:long|well|and|life)\b)"

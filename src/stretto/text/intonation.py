@@ -8,7 +8,7 @@ from stretto.text.grammar import grammar_of
 from stretto.text.ipa import HIDDEN
 
 _UNMARKED_END = regex.compile(rf"(?r)(?<=(\w|{HIDDEN})[\p{{Pe}}\p{{Pf}}\"'“%]*)(?=[\s\p{{S}}\p{{Mn}}]*$)")
-_QUESTION = regex.compile(r"(?r)[?;](?=[\p{Pe}\p{Pf}\"'“\s\p{S}]*$)")
+_QUESTION = regex.compile(r"(?r) ?[?;](?=[\p{Pe}\p{Pf}\"'“\s\p{S}]*$)")
 _STOPS = {
     "。": r"[\p{Han}\p{Hiragana}\p{Katakana}]",
     "।": r"[\p{Devanagari}\p{Bengali}\p{Gurmukhi}]",

@@ -18,6 +18,7 @@ from stretto.settings import flatten
 from stretto.text import ipa
 from stretto.text.grammar import grammar_of
 from stretto.text.lexicon_file import FORMS, SEPARATOR, other_notation, rows_of
+from stretto.text.units import units_of
 
 # The entries are stored in a run's config, whose size is limited.
 _MAX_ENTRIES = 5000
@@ -28,14 +29,16 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
 # A word goes on over the marks of a number or an address, and over an apostrophe that follows no elided word.
 _ELIDED = r"(?<!\w)(?i:[cdjlmnst]|\w*qu|un|\w{0,4}ll)"
 _START = regex.compile(
-    rf"(?V1)(?:(?<!{_LETTER})|(?!{_LETTER}))(?<![0-9][.,:/](?=[0-9])|[\p{{Sc}}.](?=[0-9])|[a-z][.@](?=[a-z]))"
+    rf"(?V1)(?:(?<!{_LETTER})|(?!{_LETTER}))(?<![0-9][.,:/](?=[0-9])|[\p{{Sc}}.+−–-](?=[0-9])|[a-z][.@](?=[a-z]))"
     rf"(?:(?<!{_LETTER}['’])|(?<={_ELIDED}['’])(?=\w\w)|(?!\w))(?=\S)"
 )
 _END = regex.compile(
-    rf"(?V1)(?:(?<!{_LETTER})|(?!{_LETTER}))(?!(?<=[0-9])(?:[.,:/][0-9]| ?[%°\p{{Sc}}])|(?<=\w)[.@][a-z]{{2}})"
+    rf"(?V1)(?:(?<!{_LETTER})|(?!{_LETTER}))(?!(?<=[0-9])(?:[.,:/–-][0-9]| ?[%°\p{{Sc}}])|(?<=\w)[.@][a-z]{{2}})"
 )
 _ENDING = regex.compile(rf"(?V1)(?<=\w)['’]({_LETTER}+)")
 _PLURAL = regex.compile(rf"(?V1)(?:(?<=[sxzho])e)?s(?!{_LETTER})")
+_CONTRACTED = ("it", "he", "she", "let", "that", "there", "here", "what", "who", "where", "how")  # before "'s"
+_SPELT = re.compile(r"\b[A-Z](?: [A-Z]\b)+")
 # They end in "s", but are no word's plural.
 _NO_PLURALS = re.compile(
     "does|goes|this|thus|plus|news|lens|yours|ours|hers|always|perhaps|mais|dans|sans|nous|vous|alors|pues|tres|dies"
@@ -122,11 +125,25 @@ def with_lexicon_read(values: Mapping[str, Any], folder: Path = Path()) -> Mappi
     return flat | {"text.lexicon": read_lexicon(folder / path)}
 
 
+def _has_unit(after: str, language: str) -> bool:
+    """A unit is named only while its amount is still in digits."""
+    units = units_of(language or "en")
+    return bool(units and re.match(f" {units.pattern}", after))
+
+
 class _Found(NamedTuple):
     start: int
     end: int
     entry: Entry
     ending: str  # of a plural or a possessive, which `end` includes
+
+
+def _in_english(saying: str, ending: str) -> str:
+    """With its ending. In "A W S", full stops keep the letter from being read as the article."""
+    saying = _SPELT.sub(lambda letters: letters[0].replace(" ", ".") if "A" in letters[0] else letters[0], saying)
+    if ending == "s" and re.search(r"\b[A-Z]$", saying):
+        return f"{saying}'s"
+    return saying + "e" * bool(ending == "s" and re.search("([sxz]|[cs]h)$", saying)) + ending
 
 
 class Lexicon:
@@ -154,11 +171,15 @@ class Lexicon:
             if entry is None or end > len(text):
                 continue
             if ending := _ENDING.match(text, end):
-                if ending[1].lower() == "s":
+                if ending[1].lower() == "s" and not (entry.word.lower() in _CONTRACTED and not word.isupper()):
                     return _Found(start, ending.end(), entry, "'s")
                 # A name takes endings, as in "Nguyen'll" and Turkish "SQL'de". But "can't" and "Don't" are other words.
-                if ending[1].lower() == "t" or (entry.word.islower() and language not in ("tr", "az", "fi", "pl")):
+                if ending[1].lower() in ("s", "t") or (
+                    entry.word.islower() and language not in ("tr", "az", "fi", "pl")
+                ):
                     continue
+            if word.isdigit() and _has_unit(text[end : end + 20], language):
+                continue
             if _END.match(text, end):
                 return _Found(start, end, entry, "")
             plural = _PLURAL.match(text, end) if grammar_of(language or "en").plural_s else None
@@ -184,8 +205,7 @@ class Lexicon:
                     sounds += ipa.english_s(sounds) if english else "s"
                 saying = ipa.hide(sounds)
             else:
-                saying += "e" * bool(found.ending == "s" and english and re.search("([sxz]|[cs]h)$", saying))
-                saying += found.ending
+                saying = _in_english(saying, found.ending) if english else saying + found.ending
             ends_sentence = found.entry.word.endswith(".") and found.end == len(sentence)
             parts += [sentence[end : found.start], saying + "." * ends_sentence]
             end = found.end

@@ -23,7 +23,8 @@ SENTENCE, ITEM, PARAGRAPH = Pause(0.3), Pause(0.6), Pause(0.9)
 MAX_PAUSE_SECONDS = 10.0
 _RULE = PARAGRAPH._replace(written=True)
 _STRENGTHS = {"none": 0.0, "x-weak": 0.1, "weak": 0.2, "medium": 0.4, "strong": 0.6, "x-strong": 0.9}
-_PAUSING_TAGS = dict.fromkeys(["p", "div", "hr", "ul", "ol", "table", "blockquote"], PARAGRAPH) | {"s": SENTENCE}
+_PAUSING_TAGS = dict.fromkeys(["p", "div", "hr", "ul", "ol", "table", "blockquote"], PARAGRAPH)
+_PAUSING_TAGS |= dict.fromkeys(["s", "think", "answer"], SENTENCE)
 _PAUSING_TAGS |= dict.fromkeys(["br", "li", "tr", "summary", "h1", "h2", "h3", "h4", "h5", "h6"], ITEM)
 # Any other word in angle brackets is text, as in "Press <Enter>".
 _SILENT_TAGS = re.compile(
@@ -47,6 +48,12 @@ _FOOTNOTE = regex.compile(
 _HAS_MARKUP = re.compile(r"[*_`\[<&~\\]")
 # Emphasis that runs over several sentences leaves its halves unpaired.
 _HALF_EMPHASIS = regex.compile(r"(?<![\w*])(?:\*{1,3}|_{1,3}|~~)(?=[^\s*_])|(?<=[^\s*_])(?:\*{1,3}|_{1,3}|~~)(?![\w*])")
+# Markdown would take the first for emphasis, and the second for a tag, as in "a<b and c>d".
+_LITERAL = re.compile(r"(?<=[0-9])\*(?=[0-9])|(?<=\w)<(?=\w+(?: \w+){1,20}>\w)")
+_FORMULA = re.compile(
+    r"\$\$(?!\$)(?<!\$\$\$)|(?<![\w$])\$([A-Za-z\\][^$]{0,200})(?<! )\$(?![\w$])"
+)  # TeX's dollar signs
+_ARROW = r" (?:\||→|[-=]>) |(?<=[^\W\d]{2}) > (?=[^\W\d]{2})"  # the last as in "Settings > General"
 _ATTRIBUTE = re.compile(r"([\w-]+)\s*=\s*[\"']?([^\"'<>]*)")
 _LABEL = regex.compile(r"[*_]{0,3}\p{Lu}[\w-]*(?: [\w-]+){0,2}[*_]{0,3}:[*_]{0,3} (?=\S)")  # as in "Kitchen: 19 °C"
 _BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).)+\1:?\s*\n")
@@ -129,13 +136,13 @@ class Page:
     def _inline(self, text: str) -> Iterator[str | Pause]:
         if self._block == "table":
             text = text.strip().strip("|").strip() + " "
-        bar = r"(?: ?\| ?)+" if self._block == "table" else r" (?:\||→|[-=]>) "
+        bar = r"(?: ?\| ?)+" if self._block == "table" else f"(?:{_ARROW})"
         text = re.sub(rf"([.,;:!?])?{bar}", lambda match: f"{match[1] or ','} ", re.sub(r"\s+", " ", text))
+        text = _FORMULA.sub(r"\1", text)
         if not _HAS_MARKUP.search(text):
             yield self._text(text)
             return
-        escaped = re.sub(r"(?<=[0-9])\*(?=[0-9])", r"\\*", text)  # a product, which Markdown takes for emphasis
-        for token in _MARKDOWN.parseInline(escaped)[0].children or []:
+        for token in _MARKDOWN.parseInline(_LITERAL.sub(r"\\\g<0>", text))[0].children or []:
             yield from self._token(token)
 
     def _text(self, text: str) -> str:
@@ -152,7 +159,7 @@ class Page:
             if name == "break" or name in _PAUSING_TAGS:
                 yield from [_PAUSING_TAGS[name]] if name != "break" else [] if tag[1] else [_break(attributes)]
             elif not _SILENT_TAGS.fullmatch(name):
-                yield token.content.strip("</>")
+                yield "" if tag[1] or attributes else f" {token.content.strip('</>')}"
             elif name == "say-as":
                 self._spelling = attributes.get("interpret-as") in ("characters", "spell-out", "digits", "telephone")
             elif name in ("sub", "phoneme"):

@@ -15,6 +15,7 @@ _SOUNDS = {
     "m{1,9}-?hm{1,9}": "əmhˈəm",
     "br{2,20}": "bˈɜː",
     "gr{2,20}": "ɡˈɜː",
+    "aw{2,20}": "ˈɔː",
     "z{3,20}": "zː",
     "pf{1,9}t|pf{2,9}": "pfːt",
 }
@@ -24,7 +25,7 @@ _STAMMER = regex.compile(
     r"(?<![\w'-])(?i:(\p{L}|[cstwp]h|[bcfgp][lr]|s[ptk]|[dt]r)-(?:\1-){0,5}(?=\1\p{L}))(?=\p{L}+?(?<=\p{Ll}))"
 )
 _NAMED_BY_LETTER = re.compile(
-    "(?i)t-t(?:est|op)|s-shape|b-boy|c-c(?:lamp|lass)|f-factor|p-p|e-e|g-g(?:rade|roup)|d-d(?:ay|im)"
+    "(?i)t-t(?:est|op)|s-shape|b-b(?:oy|all)|c-c(?:lamp|lass)|f-factor|p-p|e-e|g-g(?:rade|roup)|d-d(?:ay|im)"
 )
 _DRAWN_OUT = re.compile(r"\b[A-Za-z]?[a-z']*?([a-z])\1\1[a-z]*")
 _DOUBLED_AT_THE_END = ("too", "see", "woo", "boo", "yahoo", "free", "whee", "well", "all", "hmm", "ahh", "brr", "shh")

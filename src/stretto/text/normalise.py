@@ -16,7 +16,7 @@ from stretto.text.languages import is_mostly_latin, language_of, lower, reads_wo
 from stretto.text.lexicon import Lexicon, lexicon_of
 from stretto.text.noises import say_noises
 from stretto.text.numbers import expand_numbers
-from stretto.text.rules import INNER_DOT, LONG_ROMAN
+from stretto.text.rules import INNER_DOT, LONG_ROMAN, join_minus, open_timestamps
 from stretto.text.sentences import cut_at_sentence_ends
 from stretto.text.settings import TextSettings
 
@@ -42,7 +42,7 @@ _PLAIN = str.maketrans(
 # Ligatures, wide and narrow letters, and the shapes that Arabic letters take in a word.
 _VARIANT_LETTERS = re.compile("[\ufb00-\ufdff\ufe70-\ufefcＡ-Ｚａ-ｚ\uff66-\uff9f\U0001d400-\U0001d7ff]+")
 # Joiners shape the letters of Persian and Indic scripts.
-_INVISIBLE = regex.compile(r"(?V1)[[\p{C}\p{Variation_Selector}\ufffd]--[\s\u200c\u200d]]")
+_INVISIBLE = regex.compile(r"(?V1)[[\p{C}\p{Variation_Selector}\u20e3\ufffd]--[\s\u200c\u200d]]")
 # espeak-ng would pass over these, or say their names.
 _UNSPOKEN = regex.compile(r"(?V1)[*_~|^<>\\•†‡¶]|[[\p{So}\p{Sk}]--[°©№]]")
 _HANGUL = re.compile("[가-힣]+")
@@ -76,11 +76,17 @@ def _lower_but(lexicon: Lexicon, text: str, language: str) -> str:
     return "".join(part if at % 2 else lowered(part) for at, part in enumerate(lexicon.split(text, language)))
 
 
+def _unnamed_language(sentence: str, settings: TextSettings) -> str:
+    """English for Latin letters. A voice that has no others leaves them out, so there they do not count."""
+    only_latin = settings.symbols and not regex.search(r"(?V1)[\p{L}--\p{Latin}]", settings.symbols)
+    return "en" if is_mostly_latin(sentence) or (only_latin and regex.search("[A-Za-z]", sentence)) else ""
+
+
 def _expand(sentence: str, settings: TextSettings) -> str:
-    language, phonemes = language_of(settings) or ("en" if is_mostly_latin(sentence) else ""), bool(settings.phonemes)
+    language, phonemes = language_of(settings) or _unnamed_language(sentence, settings), bool(settings.phonemes)
     if language == "en" and not settings.expand_english:
         return sentence
-    sentence = say_noises(sentence, language, phonemes)
+    sentence = say_noises(join_minus(open_timestamps(sentence)), language, phonemes)
     if language == "de":
         return expand_german(sentence)
     if language == "en":
@@ -97,6 +103,7 @@ def _expand(sentence: str, settings: TextSettings) -> str:
 def _standard(sentence: str, settings: TextSettings) -> str:
     language = language_of(settings)
     text = _expand(" ".join(_respell_variants(sentence).split()), settings)
+    text = re.sub(r"(?<=[^\W_])_(?=[^\W_])", " ", text)  # as in a sensor's name
     if settings.phonemes:  # before an apostrophe, espeak-ng would say "dot"
         return re.sub(rf"{INNER_DOT}(?=(?:\w{INNER_DOT}){{0,8}}\w['-])", "-", text)
     return lower(text.replace(INNER_DOT, " ").replace("A- ", "A "), language)

@@ -23,6 +23,10 @@ _DAY, _YEAR = "3[01]|[12][0-9]|0?[1-9]", "1[0-9]{3}|20[0-9]{2}"
 _ABBREVIATED = r"(?:(?<=\p{L})\.(?=,| \p{Ll}))?"  # a symbol's own full stop
 _FRACTIONS = ("1/2", "1/3", "2/3", "1/4", "3/4")
 _ORDINAL_ROMANS = r"(?=[IVX]{2}|[IVX](?:e|er) (?:siècle|arr))"
+# What stands shortly before a telephone number, in the languages that write it in groups like a large amount.
+_CALLING = (
+    r"(?i:\b(?:t[eé]l(?:[eé](?:f|ph)on\w*)?|tlf|llam[ae]r?|ligue|zadzwoń|chiama|(?:za)?volej(?:te)?|тел(?:ефон\w?)?))"
+)
 _CENTURY_TURNS = 50  # a year of two digits below this is in our century
 
 
@@ -34,9 +38,15 @@ def _spaced(gap: str, replacement: Callable[[_Match], str], match: _Match) -> st
     return f"{gap * before.isalnum()}{said}{gap * (after.isalnum() or after in tuple('€$£'))}"
 
 
-def _word_before(match: _Match) -> str:
-    found = regex.search(r"(?r)(\w+) $", match.string[max(match.start() - 30, 0) : match.start()])
+def _word_before(match: _Match, skipped: str = "") -> str:
+    before = match.string[max(match.start() - 40, 0) : match.start()]
+    found = regex.search(r"(?r)(\w+) $", before.removesuffix(f"{skipped} ") if skipped else before)
     return found[1].lower() if found else ""
+
+
+def _parts(match: _Match) -> tuple[str, str]:
+    """An amount's digits before its decimal sign, and after it."""
+    return regex.sub("[.,]", "", match["whole"]), match["fraction"] or ""
 
 
 class _Reader:
@@ -62,6 +72,8 @@ class _Reader:
         text = re.sub("[¼-¾⅐-⅞]", rules.open_fraction, text)
         for pattern, replacement in self._rules:
             text = pattern.sub(replacement, text)
+        for pattern, elided in self._grammar.elisions.items():
+            text = regex.sub(pattern, elided, text)
         return text.translate(SETTLED)
 
     def _first_rules(self) -> Iterator[_Rule]:
@@ -71,11 +83,27 @@ class _Reader:
         for written, word in self._grammar.words.items():
             yield written, partial(lambda word, _: word, word)
         yield r"\b([0-9]{1,3}) ?h ?([0-9]{1,2}) ?min\b", lambda match: f"{match[1]} h {match[2]} min"
+        yield rules.PHONE, lambda match: f"{self._grammar.plus} {self._dialled(match)}"
+        yield r"(?<![\w.,:/-])0[0-9]{1,4}[ /-][0-9]{5,10}(?![0-9])", self._dialled
+        yield (
+            rf"(?=[0-9])(?<={_CALLING}[.:]? (?:\p{{L}}{{1,7}} ){{0,2}})"
+            r"[0-9]{1,3}(?:[ -](?!000)[0-9]{2,4}){2,5}(?![0-9])",
+            self._dialled,
+        )
         yield rules.SPACED_GROUPS, lambda match: regex.sub("[ ']", "", match[0])
         yield (
             rf"(?<![\w'.-])(?<!\p{{Lu}}\p{{Lu}} ){_ORDINAL_ROMANS}({rules.ROMAN})(e|er|ème)?\b",
-            lambda match: f"{rules.roman_value(match[1])}{match[2] or ''}",
+            self._roman,
         )
+
+    def _dialled(self, match: _Match) -> str:
+        numerals, groups = self._numerals, regex.findall("[0-9]+", match[0])
+        return ", ".join(numerals.integer(group) if len(group) <= 3 else numerals.digits(group) for group in groups)
+
+    def _roman(self, match: _Match) -> str:
+        number, romans = rules.roman_value(match[1]), self._grammar.romans
+        form = next((romans[after] for after in romans if regex.match(after, match.string, pos=match.end())), "")
+        return self._numerals.say(number, form) if form else f"{number}{match[2] or ''}"
 
     def _date_rules(self) -> Iterator[_Rule]:
         if self._locale is None:
@@ -96,6 +124,10 @@ class _Reader:
             yield (
                 rf"{_START}(?:({_YEAR})\. )?({months}) ({_DAY})\b(?![-:]){MAYBE_DOT}",
                 lambda match: f"{say(int(match[1])) if match[1] else ''} {match[2]} {say(int(match[3]), grammar.day)}",
+            )
+            yield (  # an ending that starts with a long vowel takes the place of the day's own
+                rf"{_START}({_DAY})-j?([áé]\p{{Ll}}+)",
+                lambda match: say(int(match[1]), grammar.day)[:-1] + match[2],
             )
         for after, (form, word) in grammar.years.items():
             yield (
@@ -121,8 +153,14 @@ class _Reader:
 
     def _sign_rules(self) -> Iterator[_Rule]:
         grammar = self._grammar
+        if grammar.compares:
+            names = dict(zip("<>~", grammar.compares.split(","), strict=True))
+            yield r"([<>~≈]) ?(?=[-€$£]?[0-9])", lambda match: names.get(match[1], names["~"])
+        yield r"±(?= ?[0-9])", lambda _: f"{grammar.plus} {self._numerals.minus}" if grammar.plus else "±"
+        measured = rf" ?(?:{self._units.pattern if self._units else '%'}|(?:{grammar.hour_words})\b)"
+        yield rf"{rules.PAIR}(?=({measured})?)", self._pair
         yield (
-            r"(?<![\w.,:-])(?!0[0-9]+-)([0-9][0-9.,:h]{0,20}(?: ?[%°]C?)?)-(?=[0-9][0-9.,:h]{0,20}+(?![-/]))",
+            r"(?<![\w.,:-])(?!0[0-9]+-)(-?[0-9][0-9.,:h]{0,20}(?: ?[%°]C?)?)-(?=-?[0-9][0-9.,:h]{0,20}+(?![-/]))",
             lambda match: f"{match[1]} {grammar.to or '-'}",
         )
         yield r"(?<![\p{Latin}\p{Cyrillic}\p{Greek}\d.,%)-])-(?=[€$£]?[0-9])", lambda _: self._numerals.minus
@@ -130,6 +168,13 @@ class _Reader:
             yield r"\+(?= ?[0-9])", lambda _: grammar.plus
         if grammar.ampersand:
             yield "&", lambda _: grammar.ampersand
+
+    def _pair(self, match: _Match) -> str:
+        """A range rises, or has a unit. Any other pair is a score, unless spaces make its dash a pause."""
+        if int(match[1]) < int(match[3]) or match[4]:
+            return f"{match[1]} {self._grammar.to or '-'} {match[3]}"
+        first, second = (self._numerals.say(int(each)) for each in match.group(1, 3))
+        return match[0] if match[2] else f"{first} {self._grammar.score} {second}"
 
     def _clock_rules(self) -> Iterator[_Rule]:
         grammar = self._grammar
@@ -166,9 +211,25 @@ class _Reader:
     def _measure_rules(self, units: Units) -> Iterator[_Rule]:
         compact = units.locale.compact_decimal_formats.get("long", {})
         scales = {word for each in compact.values() for scale in each.values() for word in scale.pattern.split()[1:]}
-        scale = rf"(?: (?P<scale>{any_of(scales) or '(?!)'})\b)?"
+        word = rf"(?:{any_of(scales) or '(?!)'})\b"
+        scale = rf"(?: (?P<scale>{word}(?: {word})?))?"
         sign = rf"(?P<sign>{units.currency_pattern})"
         per = rf"(?:/(?P<per>{units.pattern}))?"
+        if units.scales:  # a single letter is one only before a currency, as in "2 M€"
+            yield (
+                rf"{self._amount} ?(?P<short>{any_of(units.scales)})"
+                rf"(?:(?= ?(?:{units.currency_pattern}))|(?<=\p{{L}}{{3}})\b)"
+                rf"(?:\.(?=,| \p{{Ll}}| (?:{units.currency_pattern})))?",
+                lambda match: (
+                    match.string[match.start() : match.start("short")].strip()
+                    + f" {units.scale(match['short'], plural_amount(*_parts(match)))}"
+                ),
+            )
+        if self._grammar.fractions:
+            yield (
+                rf"{_START}(?<!/)({any_of(_FRACTIONS)}) ?({units.pattern})",
+                lambda match: units.name(match[2], plural_amount("1")).format(match[1]),
+            )
         yield (
             rf"{self._amount}(?:,-)?{scale} ?{sign}(?![\p{{Latin}}\p{{Cyrillic}}0-9]){per}{_ABBREVIATED}",
             partial(self._money, units),
@@ -187,7 +248,7 @@ class _Reader:
 
     def _case(self, match: _Match, whole: str, fraction: str) -> tuple[bool, str]:
         """Whether a preposition puts the amount in the genitive, and the plural category that then has its ending."""
-        if fraction or _word_before(match) not in self._grammar.genitive_after.split():
+        if fraction or _word_before(match, self._numerals.minus) not in self._grammar.genitive_after.split():
             return False, ""
         return True, "other" if self._locale and self._locale.plural_form(plural_amount(whole)) == "one" else "many"
 
@@ -196,7 +257,7 @@ class _Reader:
         return name.format(self._number(whole, fraction, noun[0] if noun else "", genitive))
 
     def _measure(self, units: Units, match: _Match) -> str:
-        whole, fraction = regex.sub("[.,]", "", match["whole"]), match["fraction"] or ""
+        whole, fraction = _parts(match)
         genitive, category = self._case(match, whole, fraction)
         name = units.name(match["unit"], plural_amount(whole, fraction), category)
         minus = match.groupdict().get("minus") or ""  # some names come before the amount
@@ -206,11 +267,14 @@ class _Reader:
 
     def _money(self, units: Units, match: _Match) -> str:
         grammar, sign, gap = self._grammar, match["sign"], self._numerals.gap
-        whole, fraction = regex.sub("[.,]", "", match["whole"]), match["fraction"] or ""
+        whole, fraction = _parts(match)
         change = int(fraction.ljust(2, "0")) if len(fraction) <= 2 and not match["scale"] else None
         if match["scale"]:
             currency = units.currency(sign, plural_amount("100"))
-            said = self._named(f"{{0}} {match['scale']} {grammar.of} {currency}", whole, fraction)
+            of = "" if match["scale"] in units.thousands else grammar.of
+            said = self._named(f"{{0}} {match['scale']} {of} {currency}", whole, fraction)
+        elif grammar.of and whole.endswith("000000") and not change:
+            said = f"{self._numerals.integer(whole)} {grammar.of} {units.currency(sign, plural_amount('100'))}"
         elif change and whole == "0" and grammar.cents and sign in "€$":
             said = f"{self._numerals.say(change)} {grammar.cents}"
         elif change is None or (change and (whole == "0" or not grammar.cents)):
@@ -238,7 +302,7 @@ class _Reader:
         yield "[0-9]+", lambda match: numerals.integer(match[0])
 
     def _count(self, match: _Match) -> str:
-        whole, fraction = regex.sub("[.,]", "", match["whole"]), match["fraction"] or ""
+        whole, fraction = _parts(match)
         noun = self._noun_after.match(match.string, match.end(), match.end() + 40)
         if self._grammar.year and not (noun or self._keep_digits) and regex.fullmatch("1[1-9][0-9]{2}", match[0]):
             return self._numerals.say(int(whole), self._grammar.year)

@@ -145,6 +145,8 @@ class _Reader:
             self.replaced |= {symbol: near for symbol, near in nearest.items() if near}
             spelling = spelling.translate(str.maketrans(nearest))
             spelling = " ".join(spelling.split()) if nearest and reads_words(settings) else spelling
+            lost_a_letter = any(symbol.isalpha() and not near for symbol, near in nearest.items())
+            spelling = _tidied(spelling) if lost_a_letter and reads_words(settings) else spelling
         self.silent += not any(map(str.isalnum, spelling))
         return spelling if any(map(str.isalnum, spelling)) else ""
 

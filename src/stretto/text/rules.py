@@ -18,6 +18,12 @@ ROMAN = r"(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})(?<=[IVX])"
 LONG_ROMAN = r"(?=[IVXLC])C?(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3})(?<=[IVXLC])"
 MAX_CARDINAL_DIGITS = 15
 SPACED_GROUPS = r"(?<![\w.,:/-])(?<![0-9] )[1-9][0-9]{0,2}(?:[ '][0-9]{3})+(?! ?[0-9]|-[^\W\d])"
+PAIR = r"(?<![\w.,:/-])(?!0[0-9])([0-9]{1,3})( ?)-\2([0-9]{1,3})(?![\w-]|[.,:/][0-9])"  # a range or a score
+PHONE = r"(?<![\w)])\+(?=(?:[ ()-]{0,2}[0-9]){8})[0-9]{1,3}(?:[ -]?\([0-9]{1,5}\)|[ -][0-9]{1,10}){1,6}(?![0-9])"
+_TIMESTAMP = re.compile(
+    r"\b([0-9]{4}-[0-9]{2}-[0-9]{2})(?:T| (?=[0-9:.]{8,18}[Z+-]))([0-9]{2}:[0-9]{2}(?::[0-9]{2})?)(?:\.[0-9]{1,9})?"
+    r"(?:(Z|[+-]00:?00)\b|([+-])([0-9]{2}):?([0-9]{2})\b)?"
+)
 _DOMAINS = (
     "com|org|net|edu|gov|info|biz|io|ai|dev|app|co|tv|uk|de|at|ch|fr|nl|eu|ca|au|nz|html?|pdf|txt|py|js|json|wav|csv"
 )
@@ -71,6 +77,22 @@ def roman_value(numeral: str) -> int:
 def open_fraction(match: Match) -> str:
     """ "½" as " 1/2"."""
     return " " + unicodedata.normalize("NFKC", match[0]).replace("⁄", "/")
+
+
+def open_timestamps(text: str) -> str:
+    """ISO 8601's "2024-03-15T14:30Z" as a date, a time and a zone, which every language's rules can read."""
+
+    def opened(match: Match) -> str:
+        day, time, utc, sign, hours, minutes = match.groups()
+        offset = f" {sign}{int(hours)}{f' {minutes}' * (minutes != '00')}" if sign else ""
+        return f"{day}, {time}{' UTC' if utc or sign else ''}{offset}"
+
+    return _TIMESTAMP.sub(opened, text)
+
+
+def join_minus(text: str) -> str:
+    """A debt that is written "€ -5" or "-€ 5" as "-€5"."""
+    return re.sub(r"(?<![\w-])(?<![0-9] )(?:([€$£]) ?-|-([€$£]) )(?=[0-9])", r"-\1\2", text)
 
 
 def word_before(match: Match, back: int = 1) -> str:

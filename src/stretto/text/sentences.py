@@ -26,6 +26,7 @@ _INSIDE = regex.compile(r"\w\.(?=[\w,–-])|[」』](?=[とっ])")
 _ABBREVIATION = regex.compile(
     r"(?<![\w.'°])(?:\p{Lu}|(?i:dra?|prof|sra?|srta|sig|dott|mme|mlle|dhr|mevr|mr|ing|sv|ул))\. "
     r"|\b(?i:kl|nr|ca|godz|tel|str|art|núm|pág|ok|ок|стр)\. (?=[0-9])"
+    r"|\b[0-9]{1,4}\. (?=[0-9]{1,2}\.(?![0-9]))|\b[0-9]{1,2}\. [0-9]{1,2}\. (?=[12][0-9]{3}\b)"  # inside a date
 )
 _BEFORE_SMALL_LETTER = regex.compile(r"(?:\w\.|[?!][\"”’»“]) (?=\p{Ll})")
 # A unit's symbol is no abbreviation, so its full stop is an end even before a number.
@@ -75,5 +76,7 @@ def cut_at_sentence_ends(text: str, settings: TextSettings) -> list[str]:
 def ends_before(text: str, following: str, settings: TextSettings) -> bool:
     """Whether a sentence ends with `text`, which has single spaces alone, if this word follows."""
     tail = text[-_CONTEXT:]
+    if tail.islower() and not text.islower():  # a writer who uses capitals starts each sentence with one
+        tail = f"X {tail}"
     pieces = cut_at_sentence_ends(tail + " ".join(following.split()), settings)
     return len(tail) in accumulate(map(len, pieces[:-1]))

@@ -32,7 +32,7 @@ _SPELLINGS = table(
     "º=°, ° C=°C, ° F=°F, L=l, mL=ml, dL=dl, cL=cl, mmol/L=mmol/l, l/100km=l/100 km, ug=µg, mcg=µg, kph=km/h, kmh=km/h,"
     "km2=km², m2=m², cm2=cm², m3=m³, cm3=cm³, sq ft=ft², lbs=lb, sec=s, secs=s, mins=min, hr=h, hrs=h, KB=kB, kwh=kWh,"
     "KWh=kWh, KW=kW, hpa=hPa, Kg=kg, Km=km, kbps=kbit/s, Kbps=kbit/s, Mbps=Mbit/s, Gbps=Gbit/s, Mb=Mbit, Gb=Gbit,"
-    "rpm=rev/min, RPM=rev/min, MPH=mph, Tbsp=tbsp, kt=kn, kts=kn"
+    "rpm=rev/min, RPM=rev/min, MPH=mph, Tbsp=tbsp, kt=kn, kts=kn, sq m=m², sq km=km², KM=km, KG=kg, kW·h=kWh, W·h=Wh"
 )
 # CLDR names few multiples. Each of these is a unit that it names, with another power of ten in front.
 _MULTIPLES = {"Wh": ("kWh", ""), "MWh": ("kWh", "6"), "GWh": ("kWh", "9"), "mV": ("V", "-3"), "kV": ("V", "3")}
@@ -51,9 +51,12 @@ _NAMESAKES = table(
     "USD=CAD, CAD=USD, AUD=USD, NZD=USD, GBP=EGP, INR=PKR, RUB=BYN, SEK=DKK, DKK=SEK, NOK=SEK, CZK=DKK, CHF=DJF,"
     "MXN=ARS, ARS=MXN, COP=MXN, CLP=MXN, RON=MDL"
 )
-_NO_NAMESAKE = regex.compile(r"(?i)\b(?:z[łl]ot|hr[yi][vw]|грив|r[eé]a[il]|lir|won|forint|s[hc]?h[ei][kq])\w*")
+_NO_NAMESAKE = regex.compile(
+    r"(?i)\b(?:z[łl]ot|hr[yi][vw]|грив|r[eé]a[il]|lir|won|forint|s[hc]?h[ei][kq])\w*?(?=sı\b|\b)"
+)
 _LOCAL_CURRENCIES = {"ru": {"руб": "RUB"}, "uk": {"грн": "UAH"}, "tr": {"TL": "TRY"}, "sv": {"kr": "SEK"}}
 _LOCAL_CURRENCIES |= {"da": {"kr": "DKK"}, "nb": {"kr": "NOK"}, "hu": {"Ft": "HUF"}, "zh": {"¥": "CNY"}}
+_LOCAL_CURRENCIES |= {"ro": {"lei": "RON"}}
 _LOCAL_UNITS = {"de": table("Std=h, Min=min, Sek=s"), "nl": table("u=h"), "sv": table("tim=h"), "tr": table("sa=h")}
 _LOCAL_UNITS |= {"fr": table("ko=kB, Ko=kB, Mo=MB, Go=GB, To=TB"), "pl": table("godz=h"), "cs": table("hod=h")}
 _LOCAL_UNITS |= {"ru": table("°С=°C, сек=s, кВтч=kWh, кВт·ч=kWh"), "uk": table("°С=°C"), "bg": table("°С=°C")}
@@ -63,6 +66,20 @@ _WORD = regex.compile(r"[\p{L}\p{M}]+")
 def locale_of(language: str, region: str) -> Locale | None:
     names = (f"{language}_{region}", language)
     return next((Locale.parse(name) for name in names if language and localedata.exists(name)), None)
+
+
+def _scale_words(locale: Locale, length: str, zeros: int) -> dict[str, str]:
+    """For a power of ten, by plural category."""
+    patterns, power = locale.compact_decimal_formats.get(length, {}), str(10**zeros)
+    named = {count: each[power].pattern for count, each in patterns.items() if power in each}
+    words = {count: " ".join(_WORD.findall(name)) for count, name in named.items() if "00" not in name}
+    return {count: word for count, word in words.items() if word}
+
+
+def _scales(locale: Locale) -> dict[str, dict[str, str]]:
+    """The words for thousands, millions and billions, by their abbreviations."""
+    found = [(_scale_words(locale, "short", n).get("other"), _scale_words(locale, "long", n)) for n in (3, 6, 9)]
+    return {form: long for short, long in found if short and "other" in long for form in (short, short.lower())}
 
 
 class Units:
@@ -94,6 +111,7 @@ class Units:
             if locale.currency_symbols.get(code) == "$":
                 self._currencies["$"] = code
         self.currency_pattern = any_of([*self._currencies, *_CODES.split()])
+        self.scales, self.thousands = _scales(locale), set(_scale_words(locale, "long", 3).values())
 
     def _add_multiples(self) -> None:
         def prefix(power: str) -> str:
@@ -154,6 +172,9 @@ class Units:
 
     def bare(self, symbol: str) -> str:
         return self.name(symbol, Decimal(1)).replace("{0}", "").strip()
+
+    def scale(self, abbreviation: str, amount: Decimal) -> str:
+        return self._pick(self.scales[abbreviation], amount, "")
 
     def currency(self, symbol: str, amount: Decimal, category: str = "") -> str:
         def named(code: str) -> str:
