@@ -73,8 +73,8 @@ en | A 60W bulb, ~5 mm, <2 kg, 3 - 5 days | a sixty watt bulb, about five millim
 en | See https://a.org/b?c=1&d=2. | see a dot org slash b.
 ru | 5 руб. и 2 км | пять рублей и два километра
 es | 31/02/2013 | treinta y uno cero dos dos mil trece
-en | 2024-03-15T14:30:00.5-05:00 | march fifteenth, twenty twenty-four, fourteen thirty utc minus five
-es | 2024-03-15T14:30:00Z | quince de marzo de dos mil veinticuatro, catorce y treinta utc
+en | 2024-03-15T14:30:00.5-05:00 | march fifteenth, twenty twenty-four, fourteen thirty u t c minus five
+es | 2024-03-15T14:30:00Z | quince de marzo de dos mil veinticuatro, catorce y treinta u t c
 en | 5 in. wide, 1/2 in thick, 1 in 5, 2 in long lines | five inches wide, one half inch thick, one in five, two in long lines
 en | 1½ oz, 1/2 tsp, 5 kWh/day, 3h 5m 10s | one and a half ounces, one half teaspoon, five kilowatt hours per day, three hours five minutes ten seconds
 en | In 1990 A man in seat 12 A with 3 A-levels drew 2 A | in nineteen ninety a man in seat twelve a with three a-levels drew two amperes

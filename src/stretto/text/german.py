@@ -91,7 +91,8 @@ NOT_AN_END = re.compile(
     rf"|\b(?:{any_of([*_BEFORE_NUMBERS, *_SHORT_MONTHS, *_WEEKDAYS])})\. (?=[0-9])|[Ss]tr\. (?=[0-9])"
     rf"|\b(?:{_pattern(_TRAILING)}|Mio|Mrd|{ROMAN})\. (?=[a-zäöü€$]|{_CURRENCY})|\b(?:Mio|Mrd)\. (?!(?:{_OPENERS})\b)"
     rf"|(?:\b(?i:{_DETERMINER}|und|oder|als|ab|bis|seit) |^)[0-9]{{1,3}}\. (?!(?:{_OPENERS})\b)"
-    rf"|\b(?<![0-9]:)[0-9]{{1,2}}\. (?=[a-zäöü0-9]|{_MONTH}|{any_of(_SHORT_MONTHS)}|Jahrhundert|Platz|Klasse|Stock|Liga)"
+    rf"|\b(?<![0-9]:)[0-9]{{1,2}}\. (?=[a-zäöü0-9]|{_MONTH}|{any_of(_SHORT_MONTHS)}"
+    r"|Jahrhundert|Platz|Klasse|Stock|Liga)"
 )
 AN_END = re.compile(
     rf"\w\. (?=(?:{_OPENERS})\b)|[a-zäöüß]{{3}}\. (?=[0-9])"

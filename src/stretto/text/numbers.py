@@ -72,8 +72,8 @@ class _Reader:
         text = re.sub("[¼-¾⅐-⅞]", rules.open_fraction, text)
         for pattern, replacement in self._rules:
             text = pattern.sub(replacement, text)
-        for pattern, elided in self._grammar.elisions.items():
-            text = regex.sub(pattern, elided, text)
+        for written, elided in self._grammar.elisions.items():
+            text = regex.sub(written, elided, text)
         return text.translate(SETTLED)
 
     def _first_rules(self) -> Iterator[_Rule]:

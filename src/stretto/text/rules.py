@@ -85,7 +85,8 @@ def open_timestamps(text: str) -> str:
     def opened(match: Match) -> str:
         day, time, utc, sign, hours, minutes = match.groups()
         offset = f" {sign}{int(hours)}{f' {minutes}' * (minutes != '00')}" if sign else ""
-        return f"{day}, {time}{' UTC' if utc or sign else ''}{offset}"
+        zone = f" {spelt('UTC')}" if utc or sign else ""
+        return f"{day}, {time}{zone}{offset}"
 
     return _TIMESTAMP.sub(opened, text)
 
