@@ -12,6 +12,8 @@ from stretto.recognition.recogniser import MULTILINGUAL_RECOGNISER
 from stretto.splitting.report import SplitReport
 from stretto.splitting.steps import split_into
 
+__all__ = ["SplitReport", "split"]
+
 
 def split(
     recordings: StrPath | Sequence[StrPath],

@@ -153,7 +153,7 @@ def sample(recordings: Sequence[LongRecording]) -> list[tuple[Window, Samples]]:
     windows = [pair for pair in windows if 2 * (pair[1].end - pair[1].start) >= longest]
     places = {(2 * at + 1) * len(windows) // (2 * _WINDOWS_SAMPLED) for at in range(_WINDOWS_SAMPLED)}
     chosen = (pair for at, pair in enumerate(windows) if at in places)
-    return [(window, *each.excerpts([(window.start, window.end)])) for each, window in chosen]
+    return [(window, samples) for each, window in chosen for samples in each.excerpts([(window.start, window.end)])]
 
 
 class Transcriber:
@@ -182,7 +182,9 @@ class Transcriber:
             ):
                 found[at] = hearing._asdict()
                 write_index(paths[at], found[at])
-        return [Hearing(**each | {"pieces": [Piece(*piece) for piece in each["pieces"]]}) for each in found]
+        return [
+            Hearing([Piece(*piece) for piece in each["pieces"]], each["no_speech"], each["finished"]) for each in found
+        ]
 
     def _phrases(self, window: Window, samples: Samples, hearing: Hearing, again: int = 2) -> list[Phrase]:
         """Whisper passes over a repeat and may stop early, so parts are heard again, up to `again` levels deep."""
