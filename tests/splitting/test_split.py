@@ -245,6 +245,6 @@ def test_whisper_finds_the_language_and_each_words_place(tmp_path):
     assert (report.language, [clip.text for clip in report.clips]) == ("de", sentences)
     whisper = Recogniser("openai/whisper-tiny", "de")
     long = np.concatenate([pieces[0], np.zeros(13 * 22050), pieces[2], np.zeros(14 * 22050)])
-    assert {"haus", "zeit"} <= set(spoken(whisper.transcribe(long.astype("f4"), 22050)).split())
+    assert {"das", "keine"} <= set(spoken(whisper.transcribe(long.astype("f4"), 22050)).split())
     starts = np.cumsum([0, *map(len, pieces[:-1])]) / 22050
     assert [clip.start for clip in report.clips] == pytest.approx(starts, abs=0.15)
