@@ -1,6 +1,7 @@
 """Reading people's text files, and writing files that a crash cannot leave half-written."""
 
 import os
+import re
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -19,8 +20,9 @@ _CLAIM_SUFFIX = ".lock" + PARTIAL_SUFFIX
 
 _READ = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # These are told apart from Windows-1252, but not reliably from each other, so they are refused.
-_CODE_PAGES = (*(f"cp{page}" for page in (1250, 1251, 1253, 1254, 1255, 1256, 1257, 932, 949)), "iso8859-2", "gb18030")
-_TIE = 0.85  # a file with few accents fits many code pages, and then the commonest is meant
+_LATIN_PAGES = ("cp1250", "cp1254", "cp1257", "iso8859-2")
+_OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030")
+_TIE = 0.8  # a file with few accents fits many code pages, and then the commonest is meant
 _SHEET_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15")  # .xlsx and .ods, .xls, Parquet
 _MAX_TEXT_BYTES = 200_000_000
 
@@ -31,6 +33,15 @@ class TooLargeError(InputError):
 
 class CodePageError(InputError):
     pass
+
+
+def _encoding(data: bytes) -> str | None:
+    # A word in another script is a run of bytes outside ASCII, which "à la carte" is not.
+    known = _READ + _LATIN_PAGES + (_OTHER_SCRIPTS if re.search(rb"[\x80-\xff]{2}", data) else ())
+    found = chardet.detect_all(data, max_bytes=len(data) + 1, include_encodings=known, compat_names=False)
+    likely = [each["encoding"] for each in found if each["confidence"] >= _TIE * found[0]["confidence"]]
+    alike = likely[0] in _LATIN_PAGES and data.decode(likely[0], "replace") == data.decode("cp1252", "replace")
+    return "cp1252" if alike or "cp1252" in likely else likely[0]
 
 
 def read_text(path: Path, max_bytes: int = _MAX_TEXT_BYTES) -> str:
@@ -45,9 +56,7 @@ def read_text(path: Path, max_bytes: int = _MAX_TEXT_BYTES) -> str:
         raise TooLargeError(f"{path}: is larger than the limit of {limit}. Check that it is the right file.")
     if data.startswith(_SHEET_MARKS):
         raise InputError(f"{path}: is a workbook or an archive, not plain text. Export it as CSV or text, in UTF-8.")
-    found = chardet.detect_all(data, max_bytes=len(data) + 1, include_encodings=_READ + _CODE_PAGES, compat_names=False)
-    likely = [each["encoding"] for each in found if each["confidence"] >= _TIE * found[0]["confidence"]]
-    if (encoding := "cp1252" if "cp1252" in likely else likely[0]) in _CODE_PAGES:
+    if (encoding := _encoding(data)) in _LATIN_PAGES + _OTHER_SCRIPTS:
         raise CodePageError(f"{path}: is not UTF-8, and seems to be in the code page {encoding}. Save it as UTF-8.")
     try:
         text = data.decode(encoding or "utf-8")

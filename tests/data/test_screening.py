@@ -60,6 +60,9 @@ def test_clips_are_levelled_but_never_into_clipping(tmp_path):
         (speech.clipped, 3, "clipped"),
         (lambda samples: soxr.resample(soxr.resample(speech.clipped(samples), RATE, 44100), 44100, RATE), 1, "clipped"),
         (speech.cut_short, 3, "cut"),
+        (speech.cut_in_a_closure, 3, "cut"),
+        (speech.cut_in_a_hum, 3, "cut"),
+        (speech.with_low_chord, 3, "noise"),
         (speech.by_telephone, 6, "narrow"),
         (lambda samples: speech.in_a_room(samples, 0.5), 6, "echo"),
         (speech.with_music, 3, "noise"),
@@ -68,13 +71,19 @@ def test_clips_are_levelled_but_never_into_clipping(tmp_path):
         (lambda samples: 0.05 * speech.noise(len(samples), 1), 2, "no_speech"),
         (lambda samples: 0.1 * np.sin(np.arange(len(samples)) * 0.04), 1, "no_speech"),
     ],
-    ids=["clipped", "clipped and resampled", "cut", "telephone", "echo", "music", "hiss", "pink", "brown", "hum"],
+    ids=str.split("clipped resampled cut closure nasal chord telephone echo music hiss pink brown hum"),
 )
 def test_spoilt_clips_are_named_and_left_out(tmp_path, spoil, count, kind):
     samples, texts = recorded()
     dataset = load(write_speech(tmp_path, [*map(spoil, samples[:count]), *samples[count:]], texts))
     assert (kinds(dataset.skipped), dataset.doubtful) == ({f"c{number}": kind for number in range(count)}, [])
     assert len(dataset.examples) == 12 - count
+
+
+def test_a_clip_may_end_in_the_last_of_an_s(tmp_path):
+    samples, texts = recorded()
+    samples[0] = np.concatenate([samples[0], 0.003 * np.diff(speech.noise(RATE // 8, 0), 4)])
+    assert load(write_speech(tmp_path, samples, texts)).skipped == []
 
 
 def test_flawed_clips_stay_where_the_voice_would_have_too_few_without_them(tmp_path):

@@ -73,6 +73,21 @@ def with_music(samples):
     return (samples + chords * 0.2 * samples.std() / chords.std()).astype(np.float32)
 
 
+def with_low_chord(samples):
+    chord = sum(np.sin(2 * np.pi * hz * np.arange(len(samples)) / RATE) for hz in (110, 220, 277, 330))
+    return (samples + chord * 0.2 * samples.std() / chord.std()).astype(np.float32)
+
+
+def cut_in_a_closure(samples):
+    """After a vowel, in the silence of a "t"."""
+    return np.concatenate([cut_short(samples), 1e-4 * noise(RATE // 20)])
+
+
+def cut_in_a_hum(samples):
+    """In an "m", which is weak, and lies under the bands of vowels."""
+    return np.concatenate([samples[: -RATE // 5], 0.02 * np.sin(2 * np.pi * 220 * np.arange(RATE // 8) / RATE)])
+
+
 def cut_short(samples):
     """In the last strong vowel."""
     return samples[: np.flatnonzero(np.abs(samples) > 0.5 * np.abs(samples).max())[-1]]

@@ -14,11 +14,23 @@ _TIGHT_EDGE_SECONDS = 0.01
 # Of the peak. A smaller offset stays under any usual trimming threshold.
 _HARMLESS_OFFSET = 1e-3
 _HIGHEST_PEAK = 0.99
+_ROW = 256
+
+
+def _windowed_mean(samples: Samples) -> float:
+    """Under a Hann window. Its cosine is taken apart into the rows' and the columns', which is far cheaper."""
+    rows = np.zeros((len(samples) // _ROW + 1, _ROW))
+    rows.ravel()[: len(samples)] = samples
+    turn = 2j * np.pi / (len(samples) - 1)
+    within = np.exp(turn * np.arange(_ROW))
+    total, real, imaginary = np.stack([np.ones(_ROW), within.real, within.imag]) @ rows.T
+    cosine = ((real + 1j * imaginary) * np.exp(turn * _ROW * np.arange(len(rows)))).real
+    return float((total - cosine).sum() / (len(samples) - 1))
 
 
 def without_offset(samples: Samples) -> Samples:
     """Take away the constant that some sound cards add. The window keeps a low note from passing for one."""
-    offset = np.float32(np.average(samples, weights=np.hanning(len(samples))))
+    offset = np.float32(_windowed_mean(samples))
     return samples - offset if abs(offset) > _HARMLESS_OFFSET * np.abs(samples).max() else samples
 
 

@@ -15,7 +15,7 @@ SPEECH, TONE, NOISE = 0, 1, 2
 _EDGES_HZ = (90, 200, 300, 425, 575, 750, 950, 1175, 1425, 1700, 2025, 2400, 2850, 3400, 4300, 5200, 6200, 7200)
 # Of the bands between those edges.
 _LOW, _MIDDLE, _HIGH, _TELEPHONE, _SHAPE = slice(0, 6), slice(6, 13), slice(14, 17), slice(2, 13), slice(0, 13)
-_VOICE = slice(3, 11)
+_VOICE, _UNDER_HISS = slice(3, 11), slice(0, 11)
 _RHYTHM_HZ = np.arange(1, 9) * 0.9
 _SCALARS = (  # levels are in dB
     "sound",  # SPEECH, TONE or NOISE
@@ -41,7 +41,8 @@ _RECORD = np.dtype(
 
 _FRAME_MS, _BLOCK_SECONDS = 40, 0.01
 _TINY, _ACTIVE = 1e-9, 10**-2.5  # of the loudest frame's power
-_NASAL_DB = 12.0  # a clip may be cut in an "n" or an "s", but may also end in a harmless thump
+_CLOSURE_FRAMES, _CLOSURE_DB = 4, 14.0  # a cut may fall in the silence of a "p" or a "t", just after a vowel
+_HISS_DB = 18.0  # a clip may be cut in an "s", but a whole one also lasts to the very end of many clips
 _STEADY_DB, _DEPTH_DB, _LINE, _PURE = 3.0, 45.0, 6.0, 0.995
 _PITCH_FRAMES, _PITCH_BINS, _LAGS = 24, 60, 640
 _LOWEST_HZ, _HIGHEST_HZ, _PERIODIC = 65, 500, 0.25
@@ -54,6 +55,12 @@ def _filters(size: int, rate: int) -> tuple[Floats, Floats]:
     overlap = np.minimum(hz + half, _EDGES_HZ[1:]) - np.maximum(hz - half, _EDGES_HZ[:-1])
     window = np.sin(np.pi * (np.arange(size) + 0.5) / size)
     return window.astype(np.float32), (overlap.clip(0) / (2 * half)).astype(np.float32)[hz[:, 0] < _EDGES_HZ[-1] + half]
+
+
+@lru_cache(maxsize=16)
+def _turns(frames: int, seconds: float) -> NDArray[np.complex64]:
+    """(frames, rates), for frames that are `seconds` apart."""
+    return np.exp(2j * np.pi * seconds * np.outer(np.arange(frames), _RHYTHM_HZ)).astype(np.complex64)
 
 
 def _flat_tops(sizes: Floats) -> float:
@@ -86,6 +93,13 @@ def _sound(loudest: Floats, shapes: Floats) -> int:
     return TONE if ((mean > _LINE * around) & (mean > 0.01 * mean.max())).any() else NOISE
 
 
+def _end(frames: Floats, usual: Floats) -> float:
+    """The last frames against the speech, from the power in each band."""
+    voiced = 10 * np.log10(frames[:, _UNDER_HISS].sum(1) / usual[_UNDER_HISS].sum() + _TINY)
+    whole = 10 * np.log10(frames[-1].sum() / usual.sum() + _TINY)
+    return float(max(voiced[-1], voiced.max() - _CLOSURE_DB, whole - _HISS_DB))
+
+
 def measure(samples: Floats, rate: int) -> Quality:
     """Of mono samples as they were recorded."""
     size, block = _FRAME_MS * round(rate / 1000), round(_BLOCK_SECONDS * rate)
@@ -99,7 +113,7 @@ def measure(samples: Floats, rate: int) -> Quality:
     padded = np.zeros((len(samples) // hop + 7) * hop, np.float32)
     np.divide(samples, peak, out=padded[hop : hop + len(samples)])
     spectra = np.fft.rfft(sliding_window_view(padded, size)[::hop] * window, norm="ortho")[:, : len(to_bands)]
-    power = np.square(spectra.real) + np.square(spectra.imag)  # (frames, bins)
+    power = np.square(np.abs(spectra))  # (frames, bins)
     bands = power @ to_bands
     total = bands.sum(1)
     bands += _TINY * total.max() + 1e-30
@@ -114,9 +128,11 @@ def measure(samples: Floats, rate: int) -> Quality:
     levels = np.einsum("ij,ij->i", blocks, blocks) - np.square(blocks.sum(1)) / block
     levels = 10 * np.log10(np.maximum(levels / (levels[levels >= _ACTIVE * levels.max()].mean() + 1e-30), _TINY))
     envelopes = np.stack([bands[:, _LOW].sum(1), bands[:, _MIDDLE].sum(1)]) ** 0.75
-    turns = np.exp(2j * np.pi * hop / rate * np.outer(np.arange(len(bands)), _RHYTHM_HZ))
+    turns = _turns(1 << len(bands).bit_length(), hop / rate)[: len(bands)]
     loudest = power[np.argsort(envelopes[0])[-min(_PITCH_FRAMES, len(spoken)) :]]
     sound = _sound(loudest, shapes)
+    ending = padded[: hop + max(len(samples), size)][-size:]
+    last = np.square(np.abs(np.fft.rfft(ending * window, norm="ortho")[: len(to_bands)])) @ to_bands
     record[0] = (
         sound,
         20 * np.log10(peak),
@@ -128,7 +144,7 @@ def measure(samples: Floats, rate: int) -> Quality:
         falls[int(0.97 * len(falls))].mean(),
         spoken[:, _HIGH].mean() - spoken[:, _MIDDLE].mean(),
         voice[0],
-        max(voice[-1], 10 * np.log10(total[whole][-1] / total[active].mean() + _TINY) - _NASAL_DB),
+        _end(np.vstack([bands[whole][-_CLOSURE_FRAMES:], last]), active @ bands / len(spoken)),
         _pitch(loudest, size / rate),
         shapes[:, _SHAPE].mean(0),
         (np.abs(envelopes @ turns) / envelopes.sum(1, keepdims=True)).ravel(),

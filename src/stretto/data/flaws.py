@@ -18,8 +18,10 @@ QUIET_DB = -40.0  # of the peak
 _FLOOR_DB, _PAUSES_DB, _DECAY_DB, _USUAL_FLOOR_DB = 28.0, 35.0, 28.5, 44.0
 _FILLED_PAUSES_DB, _USUAL_PAUSES_DB = 21.0, 40.0
 _CONTRAST_DB, _LESS_CONTRAST_DB = 27.0, 15.0
-_EDGE_DB = -18.0
-_LOUDER_EDGE_DB = {"start": 42.0, "end": 34.0}  # speech sets in faster than it dies away
+_DRONE_DB, _HIGHER_FLOOR_DB, _SECONDS_WITH_A_PAUSE = 22.5, 19.0, 1.2
+_START_DB, _LOUDER_START_DB = -18.0, 42.0
+# The level at which a clip's end counts as cut, for each usual level. Closely trimmed clips leave less room to tell.
+_USUAL_END_DB, _CUT_END_DB = (-45.0, -33.0, -20.0, 0.0), (-21.0, -3.0, -3.0, 15.0)
 
 
 class Flaw(NamedTuple):
@@ -33,7 +35,9 @@ def _noisy(speech: Quality) -> NDArray[np.bool_]:
     hiss = speech["contrast"] < min(_CONTRAST_DB, contrast - _LESS_CONTRAST_DB)
     music = (speech["floor"] < _FLOOR_DB) & (speech["pauses"] < _PAUSES_DB) & (speech["decay"] < _DECAY_DB)
     loud = speech["pauses"] < _FILLED_PAUSES_DB
-    noisy: NDArray[np.bool_] = hiss | (music & (floor > _USUAL_FLOOR_DB)) | (loud & (pauses > _USUAL_PAUSES_DB))
+    # Low chords, a bass or a hum leave the pauses of the higher bands empty.
+    low = (speech["floor"] < min(_DRONE_DB, floor - _HIGHER_FLOOR_DB)) & (speech["speech"] > _SECONDS_WITH_A_PAUSE)
+    noisy: NDArray[np.bool_] = hiss | low | (music & (floor > _USUAL_FLOOR_DB)) | (loud & (pauses > _USUAL_PAUSES_DB))
     return noisy
 
 
@@ -45,6 +49,7 @@ def flaws(speech: Quality) -> Iterator[Flaw]:
     yield Flaw("noise", "it has music or noise under the speech, unlike the other clips", noisy := _noisy(speech))
     echo = speech["decay"] < min(ECHO_DB, np.quantile(speech["decay"], 0.75) - _SLOWER_DECAY_DB)
     yield Flaw("echo", "it has a room's echo, unlike the other clips", echo & ~noisy)
-    for edge, louder in _LOUDER_EDGE_DB.items():
-        cut = speech[edge] > max(_EDGE_DB, np.quantile(speech[edge], 0.25) + louder)
-        yield Flaw("cut", f"it is cut off: it {edge}s in the middle of a sound", cut & ~noisy)
+    start, end = (np.quantile(speech[edge], 0.25) for edge in ("start", "end"))
+    limits = {"start": max(_START_DB, start + _LOUDER_START_DB), "end": np.interp(end, _USUAL_END_DB, _CUT_END_DB)}
+    for edge, limit in limits.items():
+        yield Flaw("cut", f"it is cut off: it {edge}s in the middle of a sound", (speech[edge] > limit) & ~noisy)

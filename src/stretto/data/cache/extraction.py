@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from stretto.audio.features import log_mel
+from stretto.audio.clip_mel import clip_mel
 from stretto.audio.parts import MAX_FILE_BYTES, read_source, split_source
 from stretto.audio.quality import measure, to_text
 from stretto.audio.settings import AudioSettings
@@ -74,7 +74,7 @@ def _compute(source: str, settings: AudioSettings, features: Features | None) ->
         "channels": recording.source_channels,
         "quality": to_text(quality),
     }
-    mel = log_mel(torch.from_numpy(recording.samples), settings).numpy()
+    mel = clip_mel(recording.samples, settings)
     return _Computed(key, (mel, recording.samples[:, None]), facts)
 
 
