@@ -15,7 +15,7 @@ TEXTS = [
     "Il était déjà là, à 5 €.\n",
     "à la carte",
     "c1|déjà vu\n",
-    "één",
+    "c1|één",
     "c0|A red hen.\nc1|Il a été là.\n",
     "ID3|Größe\n",
     "BM1|Hello.\n",
