@@ -92,5 +92,5 @@ def test_speed_and_noise():
 
 def test_a_clip_with_more_tokens_than_frames_is_skipped(corpus):
     soundfile.write(corpus / "wavs/c1.wav", tone(0.55), 22050)
-    (skipped,) = stretto.prepare(corpus, settings={"audio.hop_length": 512}).skipped
+    (skipped,) = stretto.prepare(corpus, model="glow-tts", settings={"audio.hop_length": 512}).skipped
     assert (skipped.id, skipped.reason[:40]) == ("c1", "its text needs 28 frames and it has 24; ")
