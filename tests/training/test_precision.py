@@ -95,7 +95,7 @@ def bf16_takes(cache, monkeypatch):
     return plant
 
 
-@pytest.mark.parametrize(("first", "later", "kept"), [(0.5, 2.0, "bf16"), (0.95, 0.5, "fp32")])
+@pytest.mark.parametrize(("first", "later", "kept"), [(0.5, 2.0, "bf16"), (0.98, 0.5, "fp32")])
 def test_a_cpu_keeps_the_faster_precision_for_the_whole_run(bf16_takes, cache, tmp_path, first, later, kept):
     corpus = write_corpus(tmp_path / "corpus", TEXTS[:2])
     options = {"model": "source-filter", "size": "tiny", "settings": QUICK | {"train.optimizer.kind": "muon"}}

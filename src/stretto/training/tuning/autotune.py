@@ -17,7 +17,7 @@ log = Log(__name__)
 
 Trials = Mapping[str, Callable[[], object]]
 
-_TIMED_ROUNDS, _ENOUGH_SECONDS = 3, 4.0
+_TIMED_ROUNDS, _ENOUGH_SECONDS = 5, 4.0
 # A later candidate must win by this much, so that timing noise seldom changes the choice, and with it the rounding.
 _CLEAR_WIN = 0.85
 
@@ -38,8 +38,8 @@ def _time(trials: Trials, device: torch.device) -> dict[str, float]:
     return {name: min(times[name] for times in rounds[1:]) for name in trials}
 
 
-def fastest(seconds: Mapping[str, float]) -> str:
-    return next(name for name, own in seconds.items() if own * _CLEAR_WIN <= min(seconds.values()))
+def fastest(seconds: Mapping[str, float], clear_win: float = _CLEAR_WIN) -> str:
+    return next(name for name, own in seconds.items() if own * clear_win <= min(seconds.values()))
 
 
 def in_graphs(tunable: Tunable, recorder: Recorder) -> Tunable:

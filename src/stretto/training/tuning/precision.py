@@ -21,6 +21,7 @@ log = Log(__name__)
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _CPU_FLAGS = {"bf16": {"avx512_bf16", "amx_bf16", "bf16"}, "fp16": {"avx512_fp16", "amx_fp16", "asimdhp"}}
 _FEWEST_PARAMETERS = 300_000  # a smaller model's step is nearly all overhead, to which the casts only add
+_WIN_ON_A_CPU = 0.95  # the batch that is timed is small, and a real one gains more
 _SLOWEST_HALF = 1.5  # beside fp32. A little time is a fair price for half the memory
 _PROBE = (32, 256, 512)  # rows, channels and length: enough for arithmetic to outweigh a GPU's launches
 
@@ -112,7 +113,7 @@ def _on_a_cpu(choices: dict[str, Choice], recipe: Recipe, time_steps: StepTimer)
         return choices | dict.fromkeys(halves, Choice("fp32", "it is too small to gain from bf16"))
     seconds = time_steps({name: choice.precision for name, choice in choices.items()})
     evidence = f"a step took {seconds['bf16'] / seconds['fp32']:.2f} times as long in bf16 as in fp32"
-    return choices | dict.fromkeys(halves, Choice(fastest(seconds), evidence))
+    return choices | dict.fromkeys(halves, Choice(fastest(seconds, _WIN_ON_A_CPU), evidence))
 
 
 def choose_precisions(
