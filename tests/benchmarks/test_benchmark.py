@@ -4,10 +4,11 @@ import os
 import platform
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from benchmarks import tables
+from benchmarks import beside, tables
 from benchmarks.sides import ALLOCATOR
 
 
@@ -28,6 +29,21 @@ def test_a_row_is_the_median_of_one_machines_runs_and_a_run_the_median_of_its_st
         "| Glow-TTS | 8 x 560 | 50 | 100 | **0.50x** | 1 | 2.00 / 2.00 | 5% / 10% |",
     ]
     assert tables.render(runs) in tables.page_with(runs)
+
+
+def test_a_turn_runs_the_checkouts_own_source_on_a_copy_and_leaves_out_the_warm_up(tmp_path):
+    (package := tmp_path / "src/stretto").mkdir(parents=True)
+    (package / "__init__.py").touch()
+    (package / "__main__.py").write_text(
+        "import json, sys\n"
+        "rows = [{'step': step, 'steps': 10, 'frames': 100, 'seconds': s} for step, s in ((20, 9), (30, 1), (40, 3))]\n"
+        "rows += [{'step': 40, 'validation_loss': float(sys.argv[-1])}]\n"
+        "print(*map(json.dumps, rows), sep='\\n', file=open(sys.argv[4] + '/metrics.jsonl', 'a'))\n"
+    )
+    (run := tmp_path / "run").mkdir()
+    (run / "metrics.jsonl").write_text('{"step": 10}\n')
+    speed, _, last_step = beside.resume(tmp_path, 1, SimpleNamespace(run=run, dataset="clips", warm_up=10, steps=20))
+    assert (speed, last_step, beside.rows_of(run)) == (50, 40, [{"step": 10}])
 
 
 @pytest.mark.skipif(not tables.saved_runs(), reason="no run is saved in benchmarks/results")
