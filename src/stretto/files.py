@@ -36,8 +36,8 @@ class CodePageError(InputError):
 
 
 def _encoding(data: bytes) -> str | None:
-    # A word in another script is a run of bytes outside ASCII, which "à la carte" is not.
-    known = _READ + _LATIN_PAGES + (_OTHER_SCRIPTS if re.search(rb"[\x80-\xff]{2}", data) else ())
+    # A word in another script is a run of bytes outside ASCII, unlike "à" or "één".
+    known = _READ + _LATIN_PAGES + (_OTHER_SCRIPTS if re.search(rb"[\x80-\xff]{2}(?![a-z])", data) else ())
     found = chardet.detect_all(data, max_bytes=len(data) + 1, include_encodings=known, compat_names=False)
     likely = [each["encoding"] for each in found if each["confidence"] >= _TIE * found[0]["confidence"]]
     alike = likely[0] in _LATIN_PAGES and data.decode(likely[0], "replace") == data.decode("cp1252", "replace")
