@@ -78,6 +78,7 @@ def readers_files(tmp_path_factory):
         (home / name).parent.mkdir(exist_ok=True)
         (home / name).write_text(text, "utf-8")
     soundfile.write(home / "part1.mp3", tone(2), 22050)
+    shutil.copytree(corpus / "wavs", home / "more_recordings")
     for name in ("reading.m4a", "part2.mp4"):
         write_media(home / name, tone(2, rate=48000), 48000)
     return home
@@ -108,6 +109,7 @@ def test_a_command_runs(command, home, monkeypatch, capsysbinary):
             Path(source).rename(name)
     if "--out" in arguments:
         shutil.rmtree(arguments[arguments.index("--out") + 1], ignore_errors=True)
+    monkeypatch.setattr("stretto.demo.run.CORPUS", Path("my_voice"))
     if arguments[0] == "evaluate":
         use_humming_voices(monkeypatch)
     with listening(home):

@@ -104,5 +104,5 @@ def test_each_rank_gets_its_own_gpu():
     third = Ranks()
     third.local_rank = 2
     assert [gpu_index(name, 8, third) for name in ("auto", "cuda", "cuda:4")] == [2, 2, 6]
-    with pytest.raises(InputError, match=r"sees 2 GPUs\. Start fewer ranks"):
+    with pytest.raises(InputError, match=r"sees 2 GPUs\..* Start fewer ranks"):
         gpu_index("auto", 2, third)

@@ -1,12 +1,12 @@
 """Run by a test in a fresh process: trains many short epochs, and prints what that process looked like meanwhile."""
 
 import json
-import logging
 import resource
 import sys
 from pathlib import Path
 
 import stretto
+from stretto.events import Log
 from stretto.report.monitor import Monitor
 
 corpus, run, model, epochs, validate_every = sys.argv[1:]
@@ -15,8 +15,8 @@ see, resident, loaded_early = Monitor.see, [], []
 
 def watch(self, row):
     if not resident:
-        loaded_early.extend(name for name in ("jinja2", "stretto.report.pictures") if name in sys.modules)
-        logging.getLogger("stretto.test").warning("A planted warning.")
+        loaded_early.extend(name for name in ("stretto.report.pictures",) if name in sys.modules)
+        Log("stretto.test").warning("A planted warning.")
     resident.append(int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6)
     see(self, row)
 

@@ -68,7 +68,7 @@ def sampled_steps(run):
 @pytest.mark.parametrize("model", FAMILIES)
 def test_the_page_holds_its_pictures_and_the_sounds_that_are_also_files(corpus, tmp_path, caplog, model):
     pictures = 3 if FAMILIES[model].model.takes == "text" else 2
-    run = train(corpus, tmp_path / "run", model=model, steps=2)
+    run = train(corpus, tmp_path / "run", model=model, steps=2, settings={"audio.loudness": 0})
     page = Page(run)
     assert "failed" not in caplog.text
     assert [Image.open(io.BytesIO(png)).width for png in page.embedded("img")] == [640] * pictures

@@ -73,7 +73,7 @@ def test_no_flipped_bit_passes_for_a_checkpoint_without_a_checksum(folder, caplo
     path = save(folder, 11)
     whole, draws = path.read_bytes(), random.Random(0)
     header = 8 + int.from_bytes(whole[:8], "little")
-    marks = [b'"sha256":"', b'"format_version":"1"']
+    marks = [b'"sha256":"', b'"format_version":"2"']
     bits = [8 * whole.index(mark) + bit for mark in marks for bit in range(-8, 8 * len(mark))]
     for bit in [*bits, *draws.sample(range(8 * header), 100), *draws.sample(range(8 * header, 8 * len(whole)), 20)]:
         path.write_bytes(flipped(whole, bit))

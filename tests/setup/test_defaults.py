@@ -83,7 +83,7 @@ def test_an_unclear_language_is_asked_for(cli, tmp_path):
     assert (result.status, "--language" in result.err, (tmp_path / "run").exists()) == (2, True, False)
     assert suited(corpus, language="sv").text.phonemes == "sv"
     assert "--language" in cli("prepare", corpus).err
-    (corpus / "split.json").write_text('{"language": "it"}')
+    (corpus / "split.json").write_text('{"format_version": 2, "language": "it"}')
     assert suited(corpus).text.phonemes == "it"
 
 

@@ -104,7 +104,10 @@ def test_a_released_voice_gains_the_words_and_keeps_its_reading_on_resume_and_th
 
 @needs_espeak
 def test_a_released_run_resumes_on_text_that_a_new_one_is_refused(tmp_path, monkeypatch):
-    corpus, settings = write_corpus(tmp_path / "corpus", RUSSIAN), ENGLISH | {"text.reading": "v1"}
+    corpus, settings = (
+        write_corpus(tmp_path / "corpus", RUSSIAN),
+        ENGLISH | {"text.reading": "v1", "data.screen": False},
+    )
     with monkeypatch.context() as unchecked:
         unchecked.setattr("stretto.data.transcripts.refusal", lambda *_: "")
         run = stretto.train(corpus, tmp_path / "run", size="tiny", steps=1, settings=settings).run

@@ -126,13 +126,13 @@ def test_a_run_is_saved_before_it_validates_and_the_rerun_ends_it(corpus, tmp_pa
 
     for place in ((loop, "validate"), (loop.Loop, "_save"), (Monitor, "refresh")):
         assert status_of(lambda place=place: killed_at(*place)) == -signal.SIGKILL
-        assert (steps_saved(run), (run / "report.html").exists()) == ([2], False)
+        assert (steps_saved(run), "Finished" in (run / "report.html").read_text()) == ([2], False)
     stretto.train(corpus, run)
     assert [row["step"] for row in rows(run) if "validation_loss" in row] == [2]
     assert RunFolder(run).checkpoints.best().state.step == 2
     done = contents(run)
     stretto.train(corpus, run)
-    assert (contents(run), run / "report.html" in done) == (done, True)
+    assert (contents(run), b"Finished" in done[run / "report.html"]) == (done, True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such limit")

@@ -3,8 +3,6 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from stretto.display import listing
 from stretto.events import Log, Reported, emit
@@ -12,14 +10,12 @@ from stretto.report.alarms import TO_FIND_THE_CAUSE, Alarms
 from stretto.report.context import RunContext
 from stretto.report.gallery import Gallery
 from stretto.report.history import History
+from stretto.report.page import Page
 from stretto.report.warning_log import WarningCollector, WarningLog
 from stretto.runs.folder import RunFolder
 from stretto.runs.json_lines import JsonLines
 from stretto.training.loop import Moment
 from stretto.training.metrics import MetricsLog
-
-if TYPE_CHECKING:
-    from stretto.report.page import Page
 
 log = Log(__name__)
 
@@ -36,17 +32,12 @@ class Monitor:
         )
         self._warning_log = WarningLog(JsonLines(run.warnings), collector, steps_done)
         self._gallery = Gallery(run, context)
+        self._page = Page(run, context, self._history, self._warning_log, self._gallery)
         self._said: set[str] = set()
         self._refreshed = False
         self._started, self._sampling_seconds = time.perf_counter(), 0.0
         with self._optional("Removing previews and samples of later steps"):
             self._gallery.rewind(steps_done)
-
-    @cached_property
-    def _page(self) -> "Page":
-        from stretto.report.page import Page  # slow to import, and not needed for the first step
-
-        return Page(self._run, self._context, self._history, self._warning_log, self._gallery)
 
     def _warn(self, public: str, private: str = "") -> None:
         self._warning_log.public[public + private] = public

@@ -60,7 +60,11 @@ def require_same_data(run: RunFolder, checkpoint: Checkpoint, dataset: Dataset) 
             f"{dataset.metadata}: no longer has clips of these speakers, whose voices would drift. Put them back."
             f" Or leave them out of a new voice: {remedy}{listing(sorted(map(repr, gone)))}"
         )
-    log.warning("%s has changed since step %d, so the batches will differ.", dataset.metadata, checkpoint.state.step)
+    log.warning(
+        "%s has changed since step %d, or is read differently, so the batches may differ.",
+        dataset.metadata,
+        checkpoint.state.step,
+    )
     if not run.clip_list.exists():  # so the answer rests on a few clips, or on none
         with replacing(copy := checkpoint.path.with_name(f"kept-{checkpoint.path.name}")) as partial:
             shutil.copyfile(checkpoint.path, partial)

@@ -245,7 +245,7 @@ def test_every_cleaner_gives_the_same_ids_in_every_language(case, tmp_path):
 @pytest.mark.parametrize("name", CASES)
 def test_the_same_wav_gives_the_same_mels(case, name):
     found = case(name)
-    audio = found.config.audio
+    audio = found.config.audio.model_copy(update={"loudness": 0})  # a config without weights gains levelling
     samples = torch.from_numpy(load_recording((found.folder.parent / "clip.wav").read_bytes(), audio).samples)
     assert_close(FeatureScaler(80, found.config.model)(log_mel(samples, audio)), found.expected["mel"])
 
