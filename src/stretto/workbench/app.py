@@ -33,6 +33,8 @@ FILE_BYTES, TAKE_BYTES, JSON_BYTES = 1_000_000_000, 30_000_000, 1_000_000
 _PAGE = Path(__file__).with_name("page")
 # Stated here, because Windows takes them from a registry that is often wrong about scripts.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+# A survey for links is slow in a large voice. The list of clips makes its own, and a sound checks its one path.
+_SELF_CHECKING = ("clips", "rows", "sound")
 
 _checked: Callable[[Callable[..., Any]], Callable[..., Any]] = cache(validate_call)
 
@@ -82,11 +84,13 @@ class _Studio:
                 self._open(name).clips.listing()
 
     def _api(self, request: Request) -> VoiceApi:
-        return self._open(request.path_params["voice"])
+        api = self._open(request.path_params["voice"])
+        if request.path_params.get("action") not in _SELF_CHECKING:
+            api.voice.survey()
+        return api
 
     def _open(self, name: str) -> VoiceApi:
         voice = self._folder.open(name)
-        voice.survey()
         return self._apis.setdefault(voice.name, VoiceApi(voice, self._workers))
 
     def _list(self) -> dict[str, Any]:

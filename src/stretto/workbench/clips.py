@@ -197,7 +197,7 @@ class Clips:
         return entry
 
     def recording(self, key: str) -> Recording:
-        if key not in self.listing().entries:
+        if key not in self._listing.entries and key not in self.listing().entries:  # a page asks for many at once
             raise InputError(f"{excerpt(key)}: is no clip of this voice. Reload the page.")
         name, part = split_source(key)
         path = self.voice.require_inside(self.voice.path / name, f"the clip {excerpt(key)}")
