@@ -216,7 +216,7 @@ class Stepper:
     def lanes(self) -> Lanes:
         threads, may = torch.get_num_threads(), isinstance(self.recipe, BranchedRecipe) and self.execution.path == FUSED
         # A profiler sees only the thread that started it.
-        if not may or self.device.type != "cpu" or threads < 2 or torch.autograd._profiler_enabled():
+        if not may or self.device.type != "cpu" or threads < 2 or torch._C._autograd._profiler_enabled():
             return ONE_LANE
         if self._two_lanes is None or self._two_lanes.threads != threads:
             self._two_lanes = TwoLanes()
