@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -14,14 +15,18 @@ from stretto.cli.main import main
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton reads this as it is imported
 
+# As the command does: each full collection walks all of PyTorch's objects.
+gc.set_threshold(*gc.get_threshold()[:2], 1000)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _no_user_cache(tmp_path_factory):
+def _no_user_cache_and_no_waiting(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STRETTO_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr(os, "fsync", lambda _: None)  # no test cuts the power, and waiting for the disk is slow
         yield
 
 

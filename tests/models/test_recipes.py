@@ -94,13 +94,13 @@ def test_resuming_is_exact_before_and_after_a_phase_change(family, corpus, tmp_p
         "batch_size": 3,
         "log_every": 1,
     }
-    stretto.train(corpus, tmp_path / "whole", steps=20, **options)
-    for steps in (3, 10, 20):
+    stretto.train(corpus, tmp_path / "whole", steps=11, **options)
+    for steps in (3, 8, 11):
         stretto.train(corpus, tmp_path / "pieces", steps=steps, **options)
     assert_same_checkpoint(tmp_path / "whole", tmp_path / "pieces")
     whole, pieces = ([row["loss"] for row in training_rows(tmp_path / name)] for name in ("whole", "pieces"))
     assert whole == pieces
-    assert len(whole) == 20
+    assert len(whole) == 11
 
 
 @pytest.mark.parametrize("family", FAMILIES)

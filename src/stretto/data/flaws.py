@@ -19,9 +19,11 @@ _FLOOR_DB, _PAUSES_DB, _DECAY_DB, _USUAL_FLOOR_DB = 28.0, 35.0, 28.5, 44.0
 _FILLED_PAUSES_DB, _USUAL_PAUSES_DB = 21.0, 40.0
 _CONTRAST_DB, _LESS_CONTRAST_DB = 27.0, 15.0
 _DRONE_DB, _HIGHER_FLOOR_DB, _SECONDS_WITH_A_PAUSE = 22.5, 19.0, 1.2
+_SECONDS_OF_ONE_BREATH, _SHARE_WITH_A_DRONE = 2.2, 0.05  # a few short clips may just be voiced throughout
 _START_DB, _LOUDER_START_DB = -18.0, 42.0
 # The level at which a clip's end counts as cut, for each usual level. Closely trimmed clips leave less room to tell.
 _USUAL_END_DB, _CUT_END_DB = (-45.0, -33.0, -20.0, 0.0), (-21.0, -3.0, -3.0, 15.0)
+_CLOSELY_TRIMMED_DB, _ABOVE_THE_MEDIAN_DB = -33.0, 9.0
 
 
 class Flaw(NamedTuple):
@@ -37,6 +39,7 @@ def _noisy(speech: Quality) -> NDArray[np.bool_]:
     loud = speech["pauses"] < _FILLED_PAUSES_DB
     # Low chords, a bass or a hum leave the pauses of the higher bands empty.
     low = (speech["floor"] < min(_DRONE_DB, floor - _HIGHER_FLOOR_DB)) & (speech["speech"] > _SECONDS_WITH_A_PAUSE)
+    low &= (speech["speech"] > _SECONDS_OF_ONE_BREATH) | (low.mean() >= _SHARE_WITH_A_DRONE)
     noisy: NDArray[np.bool_] = hiss | low | (music & (floor > _USUAL_FLOOR_DB)) | (loud & (pauses > _USUAL_PAUSES_DB))
     return noisy
 
@@ -51,5 +54,7 @@ def flaws(speech: Quality) -> Iterator[Flaw]:
     yield Flaw("echo", "it has a room's echo, unlike the other clips", echo & ~noisy)
     start, end = (np.quantile(speech[edge], 0.25) for edge in ("start", "end"))
     limits = {"start": max(_START_DB, start + _LOUDER_START_DB), "end": np.interp(end, _USUAL_END_DB, _CUT_END_DB)}
+    if end > _CLOSELY_TRIMMED_DB:
+        limits["end"] = max(limits["end"], np.median(speech["end"]) + _ABOVE_THE_MEDIAN_DB)
     for edge, limit in limits.items():
         yield Flaw("cut", f"it is cut off: it {edge}s in the middle of a sound", (speech[edge] > limit) & ~noisy)
