@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import sys
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
@@ -28,6 +29,17 @@ def _no_user_cache_and_no_waiting(tmp_path_factory):
         patch.setenv("STRETTO_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setattr(os, "fsync", lambda _: None)  # no test cuts the power, and waiting for the disk is slow
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _boolean_masks():
+    """Triton 3.9's interpreter turns a broadcast comparison into integers, and then refuses it as a mask."""
+    if find_spec("triton"):
+        from triton.runtime.interpreter import _interpreter as memory
+
+        load, store = memory.load, memory.store
+        memory.load = lambda pointers, mask, *rest: load(pointers, mask.astype(bool), *rest)
+        memory.store = lambda pointers, values, mask: store(pointers, values, mask.astype(bool))
 
 
 @pytest.fixture(autouse=True)

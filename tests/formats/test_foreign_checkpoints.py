@@ -1,6 +1,7 @@
 """Files that are no good. tests/formats/peer has those that Coqui really saves."""
 
 import pickle
+import re
 from pathlib import Path
 
 import pytest
@@ -38,8 +39,19 @@ def refusal(cli, tmp_path):
 )
 def test_pickled_code_never_runs(refusal, tmp_path, save):
     save({"model": {}, "config": Toucher(tmp_path / "ran")}, tmp_path / "my.pth")
-    assert "my.pth: holds a pickled" in refusal()
+    assert re.search("my.pth: (holds a pickled|is in the format from before)", refusal())
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_file_from_before_pytorch_1_6_is_read_or_gets_the_way_to_convert_it(refusal, tmp_path):
+    weights = {"model": {"encoder.emb.weight": torch.ones(67, 16)}}
+    torch.save(weights, tmp_path / "my.pth", _use_new_zipfile_serialization=False)
+    try:
+        torch.load(tmp_path / "my.pth", weights_only=True)
+        expected = "lacks the tensor encoder.prenet"
+    except pickle.UnpicklingError:  # the newest PyTorch will not
+        expected = "save it again"
+    assert expected in refusal()
 
 
 def test_other_files_are_refused(refusal, tmp_path):

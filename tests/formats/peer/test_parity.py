@@ -318,9 +318,9 @@ def test_mb_melgan(case):
         assert_close(torch.cat([scale[-1] for scale in discriminator(expected["samples"][0])], 1), expected["scores"])
 
 
-def resaved(found, tmp_path, change, **options):
+def resaved(found, tmp_path, change):
     checkpoint = torch.load(found.folder / "checkpoint.pth")
-    torch.save(change(checkpoint) or checkpoint, tmp_path / "changed.pth", **options)
+    torch.save(change(checkpoint) or checkpoint, tmp_path / "changed.pth")
     return stretto.import_run(found.folder / "config.json", tmp_path / "run", checkpoint=tmp_path / "changed.pth").run
 
 
@@ -399,7 +399,7 @@ def old_spelling(tensors, prefix=""):
     ],
 )
 def test_older_files_give_the_same_weights(case, tmp_path, name, change):
-    run = resaved(case(name), tmp_path, change, _use_new_zipfile_serialization=False)
+    run = resaved(case(name), tmp_path, change)
     assert any(key.endswith("weight_g") for key in torch.load(tmp_path / "changed.pth", weights_only=False)["model"])
     torch.testing.assert_close(load_file(saved(run)[0]), load_file(saved(case(name).run)[0]), atol=0, rtol=0)
 

@@ -69,6 +69,11 @@ class CoquiCheckpoint:
         return rows // bands
 
 
+def _is_from_before_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return torch.serialization.MAGIC_NUMBER.to_bytes(10, "little") in file.read(32)
+
+
 def load_plain(path: Path) -> Any:
     try:
         with path.open("rb") as file, torch.serialization.safe_globals(_stand_ins()), warnings.catch_warnings():
@@ -82,6 +87,11 @@ def load_plain(path: Path) -> Any:
                 f"{path}: holds a pickled {found[1]}, and loading that could run any code, so Stretto will not. If you"
                 " trust the file, load it in Coqui's environment and save only its tensors:"
                 " torch.save({'model': checkpoint['model']}, 'weights.pth')"
+            ) from None
+        if "not in the zipfile format" in str(error) and _is_from_before_zip(path):
+            raise InputError(
+                f"{path}: is in the format from before PyTorch 1.6, which this PyTorch cannot read safely. If you trust"
+                " the file, save it again: torch.save(torch.load('FILE', weights_only=False), 'weights.pth')"
             ) from None
         raise InputError(
             f"{path}: is cut short, damaged or no PyTorch checkpoint. Copy Coqui's .pth file again."
