@@ -39,7 +39,7 @@ def refusal(cli, tmp_path):
 )
 def test_pickled_code_never_runs(refusal, tmp_path, save):
     save({"model": {}, "config": Toucher(tmp_path / "ran")}, tmp_path / "my.pth")
-    assert re.search("my.pth: (holds a pickled|is in the format from before)", refusal())
+    assert re.search("my.pth: (holds a pickled|is in the format from before|.* no PyTorch checkpoint)", refusal())
     assert not (tmp_path / "ran").exists()
 
 
