@@ -31,7 +31,7 @@ _NARROW_RATE = 16000
 _MINUTES_FOR_BASE = 120  # of speech, and only on a GPU
 # Minutes of training for each minute of speech, and the least and the most. More time overfits a small dataset.
 _TIME = {"cpu": (1 / 3, 2, 60), "gpu": (1 / 12, 1, 120)}
-_PULL, _LEAST_PULL = 4.0, 0.1  # the weight decay toward the starter: for one minute of speech, and for much
+_PULL, _LEAST_PULL = 8.0, 0.1  # the weight decay toward the starter: for one minute of speech, and for much
 _LITTLE_SPEECH = 10  # minutes; it is learnt sooner in many small steps
 _FINE_TUNING: dict[str, object] = {
     "model.decoder_dropout": 0.1,

@@ -1,6 +1,7 @@
 """Muon (Jordan et al., 2024): momentum whose singular values are all set near 1 before it is applied."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from stretto.training.settings import OptimizerSettings
 _MOMENTUM = 0.95
 _MIN_SIDE = 16
 _MIN_SIDE_IN_BF16 = 96  # below it, the cost of each call outweighs the faster products
+_GROUP_ON_A_CPU = 1 << 17  # weights; such a group stays in the cache, and two lanes share the groups evenly
 _COEFFICIENTS = {
     5: [(3.4445, -4.7750, 2.0315)] * 5,  # the quintic Newton-Schulz iteration's published ones
     # Each is the minimax quintic for what the last leaves. They take singular values from 0.01 to 1 into 0.72 to 1.28.
@@ -70,8 +72,8 @@ class Matrices:
         self.parameters, self.momenta = list[Tensor](), list[Tensor]()
 
     @property
-    def cost(self) -> int:
-        return sum(parameter.numel() for parameter in self.parameters) * min(self.shape)
+    def size(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters)
 
     def _pieces(self, flat: Tensor) -> list[Tensor]:
         pieces = flat.view(-1).split([parameter.numel() for parameter in self.parameters])
@@ -96,18 +98,21 @@ class Matrices:
         torch._foreach_add_(pieces, self.momenta, alpha=_MOMENTUM)  # Nesterov's
         step, updates = finite * rate, orthogonalise(flat.view(-1, *self.shape), settings.muon_rounds, precision)
         torch.mul(updates.view(-1), step * (-_UPDATE_RMS * max(self.shape) ** 0.5), out=flat)
-        torch._foreach_mul_(self.parameters, 1 - step * settings.weight_decay)
+        if not settings.anchored:
+            torch._foreach_mul_(self.parameters, 1 - step * settings.weight_decay)
         torch._foreach_add_(self.parameters, pieces)
 
 
 def by_shape(parameters: Mapping[str, Tensor], momenta: Mapping[str, Tensor], block_rows: int) -> list[Matrices]:
     """The costliest first."""
-    groups: dict[tuple[int, int], Matrices] = {}
+    groups: dict[tuple[int, int], list[Matrices]] = {}
     for name, parameter in parameters.items():
         rows, columns = len(parameter), parameter[0].numel()
         shape = block_rows if 0 < block_rows < min(rows, columns) and rows % block_rows == 0 else rows, columns
-        group = groups.setdefault(shape, Matrices(shape))
-        group.names.append(name)
-        group.parameters.append(parameter)
-        group.momenta.append(momenta[name])
-    return sorted(groups.values(), key=lambda group: -group.cost)
+        alike = groups.setdefault(shape, [])
+        if not alike or (parameter.is_cpu and alike[-1].size >= _GROUP_ON_A_CPU):
+            alike.append(Matrices(shape))
+        alike[-1].names.append(name)
+        alike[-1].parameters.append(parameter)
+        alike[-1].momenta.append(momenta[name])
+    return sorted(chain(*groups.values()), key=lambda group: -group.size * min(group.shape))

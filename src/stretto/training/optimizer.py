@@ -4,7 +4,8 @@ This drives PyTorch's functional fused Adam. The `torch.optim` classes would imp
 the time to the first step, and they create their state lazily, which a checkpoint of an unused part would miss.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 import torch
@@ -15,7 +16,7 @@ from stretto.ops.common.lanes import ONE_LANE, Lanes
 from stretto.ops.common.mixed_precision import doubled, tf32
 from stretto.training.loss_scale import LossScale
 from stretto.training.muon import by_shape, matrices_of
-from stretto.training.recipe import Part
+from stretto.training.recipe import Freedom, Part
 
 
 def _rectification(updates: Tensor, beta: float) -> Tensor:
@@ -25,6 +26,17 @@ def _rectification(updates: Tensor, beta: float) -> Tensor:
     length = limit - 2 * count * decayed / (1 - decayed)
     factor = ((length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)).sqrt()
     return torch.where(length > 5, factor, 0).float().to(updates.device)
+
+
+def _times(rate: Tensor, factor: float) -> Tensor:
+    return rate if factor == 1 else rate * factor  # saves a launch
+
+
+def _grouped(pairs: Iterable[tuple[float, str]]) -> dict[float, list[str]]:
+    groups = defaultdict[float, list[str]](list)
+    for factor, name in pairs:
+        groups[factor].append(name)
+    return groups
 
 
 class Optimizer:
@@ -37,8 +49,16 @@ class Optimizer:
         self._adam = [name for name, parameter in self._named.items() if parameter not in matrices]
         self.state = {f"{name}/first_moment": torch.zeros_like(parameter) for name, parameter in self._named.items()}
         momenta = {name: self.state[f"{name}/first_moment"] for name in self._named}
-        of_muon = {name: parameter for name, parameter in self._named.items() if parameter in matrices}
-        self._muon = by_shape(of_muon, momenta, self.settings.muon_rows)
+        freedom = part.freedom if part.freedom and self.settings.anchored else lambda _: Freedom()
+        freedoms = {name: freedom(name) for name in self._named}
+        self._pulled = _grouped((each.rate * each.pull, name) for name, each in freedoms.items())
+        self._adam_by_rate = _grouped((freedoms[name].rate, name) for name in self._adam)
+        of_muon = _grouped((freedoms[name].rate, name) for name in self._named if name not in self._adam)
+        self._muon = [
+            (factor, group)
+            for factor, names in of_muon.items()
+            for group in by_shape({name: self._named[name] for name in names}, momenta, self.settings.muon_rows)
+        ]
         for name in self._adam:
             self.state[f"{name}/second_moment"] = torch.zeros_like(self._named[name])
             self.state[f"{name}/updates"] = torch.zeros((), device=self._named[name].device)
@@ -80,24 +100,38 @@ class Optimizer:
         divisor = (excess * scale).float()
         if self.loss_scale:
             self.loss_scale.adjust(finite)
-        given = gradients, rate, divisor, finite
-        by_muon = [partial(group.update, *given, settings, self._part.precision) for group in self._muon]
+        if settings.anchored:
+            self._pull(finite * rate * settings.weight_decay)
+        by_muon = [
+            partial(group.update, gradients, _times(rate, factor), divisor, finite, settings, self._part.precision)
+            for factor, group in self._muon
+        ]
+        by_adam = [
+            partial(self._update_by_adam, names, gradients, _times(rate, factor), divisor, finite)
+            for factor, names in self._adam_by_rate.items()
+        ]
         with tf32(False):  # its rounding would give Muon's Gram matrix negative eigenvalues, which the rounds blow up
-            lanes.share([*by_muon[:2], partial(self._update_by_adam, *given), *by_muon[2:]])
-        if settings.anchored:  # the decay has taken this share of each weight
-            anchors = [self.state[f"{name}/anchor"] for name in self._named]
-            torch._foreach_add_(self.parameters, torch._foreach_mul(anchors, finite * rate * settings.weight_decay))
+            lanes.share([*by_muon[:2], *by_adam, *by_muon[2:]])
         return norm
 
+    def _pull(self, share: Tensor) -> None:
+        """Takes each parameter about this share of the way to its anchor, but never past it."""
+        for factor, names in self._pulled.items():
+            parameters, own = [self._named[name] for name in names], (share * factor).clamp(max=1)
+            torch._foreach_mul_(parameters, 1 - own)
+            torch._foreach_add_(parameters, torch._foreach_mul([self.state[f"{name}/anchor"] for name in names], own))
+
     @torch.no_grad()
-    def _update_by_adam(self, gradients: Mapping[str, Tensor], rate: Tensor, divisor: Tensor, finite: Tensor) -> None:
-        settings, parameters = self.settings, [self._named[name] for name in self._adam]
+    def _update_by_adam(
+        self, names: Sequence[str], gradients: Mapping[str, Tensor], rate: Tensor, divisor: Tensor, finite: Tensor
+    ) -> None:
+        settings, parameters = self.settings, [self._named[name] for name in names]
         first, second, updates = (
-            [self.state[f"{name}/{kind}"] for name in self._adam]
+            [self.state[f"{name}/{kind}"] for name in names]
             for kind in ("first_moment", "second_moment", "updates")
         )
         factor = _rectification(updates[0] + 1, settings.betas[1]) if settings.kind == "radam" else 1.0
-        own = [gradients[name] for name in self._adam]
+        own = [gradients[name] for name in names]
         if by_hand := finite.is_mps:  # Apple's kernel takes grad_scale and found_inf, but ignores them
             if not finite:
                 return
@@ -117,7 +151,7 @@ class Optimizer:
             beta1=settings.betas[0],
             beta2=settings.betas[1],
             lr=float(rate * factor) if by_hand else rate * factor,
-            weight_decay=settings.weight_decay,
+            weight_decay=0.0 if settings.anchored else settings.weight_decay,
             eps=settings.eps,
             maximize=False,
         )

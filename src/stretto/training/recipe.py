@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +24,13 @@ Terms = dict[str, Tensor]
 Branch = Callable[[], Terms]
 
 
+class Freedom(NamedTuple):
+    """How readily a parameter leaves its anchor, as factors on the learning rate and on the weight decay."""
+
+    rate: float = 1.0
+    pull: float = 1.0
+
+
 @dataclass
 class Part:
     """A module with an optimiser of its own. The part named "model" is the one that a voice loads."""
@@ -32,6 +39,7 @@ class Part:
     optimizer: OptimizerSettings
     makes_audio: bool = False  # then bf16's 8 bits are too few
     precision: torch.dtype = torch.float32
+    freedom: Callable[[str], Freedom] | None = None  # by a parameter's name; it counts only if anchored
 
     def autocast(self) -> AbstractContextManager[object]:
         """For calls of the module. Losses are computed outside it, from `widened` outputs."""

@@ -20,6 +20,7 @@ from stretto.data.batches import Batch, BatchSource, Lengths
 from stretto.data.dataset import Needs
 from stretto.model import Request
 from stretto.models.layers import for_each_frame
+from stretto.models.source_filter.adaptation import freedom
 from stretto.models.source_filter.model import Encoded, SourceFilter
 from stretto.models.source_filter.settings import SourceFilterSettings
 from stretto.models.synthesiser.losses import (
@@ -133,7 +134,7 @@ class SourceFilterRecipe(BranchedRecipe):
     ) -> None:
         self.model, self.settings, self.audio = SourceFilter(model, audio, vocabulary), train, audio
         self.waveform_loss, self.waveform_frames = WaveformLoss(model, audio), train.segment_frames
-        self.parts = {"model": Part(self.model, train.optimizer)}
+        self.parts = {"model": Part(self.model, train.optimizer, freedom=freedom)}
 
     @classmethod
     def fine_tuning(cls, model: Any, train: Any, checkpoint: Checkpoint, given: Collection[str]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """All the blocks as one operation on a CPU, with a hand-written backward pass. Two lanes each take half the clips.
 
+The weights' gradients hold nothing up, so they come last, in pieces that a lane takes whenever it is free.
+
 Activations are (positions, channels). The products run in autocast's type, and all else in the input's.
 """
 
@@ -18,6 +20,7 @@ from stretto.ops.common.matmul import linear, weight_gradient
 from stretto.ops.common.mixed_precision import no_autocast, own_backward, product_dtype
 
 _LEAST_SHARED = 1 << 17  # activations; with fewer, the second lane's own calls cost more than it saves
+_PLAIN = (1, 1), False, (0, 0)  # no dilation, and not transposed
 _conv_backward = torch.ops.aten.convolution_backward.default
 _norm_backward = torch.ops.aten.native_layer_norm_backward.default
 _silu_backward = torch.ops.aten.silu_backward.grad_input
@@ -50,6 +53,14 @@ class _Tape(NamedTuple):
     normed: Tensor
     wide: Tensor
     active: Tensor
+
+
+class _Flows(NamedTuple):
+    d_output: Tensor
+    d_wide: Tensor
+    d_mixed: Tensor
+    d_gain: Tensor
+    d_shift: Tensor
 
 
 def _as_row(x: Tensor, length: int) -> Tensor:
@@ -87,29 +98,45 @@ def _forward(
 
 
 @torch.no_grad()
-def _backward(d_clips: Tensor, padding: Tensor, tapes: Sequence[_Tape], blocks: Sequence[_Weights]) -> list[Tensor]:
-    """The input's gradient, and then each block's, which are those of its prepared weights."""
+def _backward(
+    d_clips: Tensor, padding: Tensor, tapes: Sequence[_Tape], blocks: Sequence[_Weights]
+) -> tuple[Tensor, list[_Flows]]:
+    """The input's gradient, and what flowed through each block."""
     _, length, size = d_clips.shape
-    d_x, gradients = d_clips.clone(memory_format=torch.contiguous_format).view(-1, size), list[Tensor]()
+    d_x, flows = d_clips.reshape(-1, size), list[_Flows]()
     for weights, tape in zip(reversed(blocks), reversed(tapes), strict=True):
-        d_sum = d_x.to(weights.narrow.dtype)
-        of_narrow = weight_gradient(d_sum, tape.active), d_x.sum(0)
-        d_wide = linear(d_sum, weights.narrow.T)
+        d_wide = linear(d_x.to(weights.narrow.dtype), weights.narrow.T)
         _silu_backward(d_wide, tape.wide, grad_input=d_wide)
-        of_widen = weight_gradient(d_wide, tape.normed), d_wide.sum(0)
         d_normed = drop_(linear(d_wide, weights.widen.T), tape.kept).to(d_x.dtype)
         statistics = tape.mean, tape.inverse_deviation, weights.gain, weights.shift
-        d_mixed, *of_norm = _norm_backward(d_normed, tape.mixed, (size,), *statistics, (True, True, True))
+        d_mixed, d_gain, d_shift = _norm_backward(d_normed, tape.mixed, (size,), *statistics, (True, True, True))
+        flows.insert(0, _Flows(d_x, d_wide, d_mixed, d_gain, d_shift))
+        rows, margin = (_as_row(d_mixed, length), _as_row(tape.x, length), weights.taps), weights.taps.shape[3] // 2
+        d_input = _conv_backward(*rows, None, (1, 1), (0, margin), *_PLAIN, size, (True, False, False))[0]
+        d_x = _as_positions(d_input).add_(d_x).index_fill_(0, padding, 0)
+    return d_x.view(d_clips.shape), flows
 
-        margin, rest = weights.taps.shape[3] // 2, ((1, 1), False, (0, 0), size)
-        # oneDNN has a fast weight gradient for a kernel of any height, but only up to a width of 3.
-        columns = _as_column(d_mixed, length), _as_column(tape.x, length), weights.taps.view(size, 1, -1, 1)
-        _, d_taps, d_bias = _conv_backward(*columns, (size,), (1, 1), (margin, 0), *rest, (False, True, True))
-        rows = _as_row(d_mixed, length), _as_row(tape.x, length), weights.taps
-        d_input = _conv_backward(*rows, None, (1, 1), (0, margin), *rest, (True, False, False))[0]
-        d_x.add_(_as_positions(d_input)).index_fill_(0, padding, 0)
-        gradients[:0] = d_taps.view(size, 1, -1), d_bias, *of_norm, *(g.to(d_x.dtype) for g in (*of_widen, *of_narrow))
-    return [d_x.view(d_clips.shape), *gradients]
+
+def _weight_gradients(weights: _Weights, length: int, tape: _Tape, flows: _Flows) -> list[Tensor]:
+    d_x, size, margin = flows.d_output, len(weights.taps), weights.taps.shape[3] // 2
+    # oneDNN has a fast weight gradient for a kernel of any height, but only up to a width of 3.
+    columns = _as_column(flows.d_mixed, length), _as_column(tape.x, length), weights.taps.view(size, 1, -1, 1)
+    _, d_taps, d_bias = _conv_backward(*columns, (size,), (1, 1), (margin, 0), *_PLAIN, size, (False, True, True))
+    of_widen = weight_gradient(flows.d_wide, tape.normed), flows.d_wide.sum(0)
+    of_narrow = weight_gradient(d_x.to(weights.narrow.dtype), tape.active), d_x.sum(0)
+    of_dense = (each.to(d_x.dtype) for each in (*of_widen, *of_narrow))
+    return [d_taps.view(size, 1, -1), d_bias, flows.d_gain, flows.d_shift, *of_dense]
+
+
+@torch.no_grad()
+def _block_gradients(weights: _Weights, length: int, scale: float, shares: Sequence[tuple[_Tape, _Flows]]) -> _Weights:
+    first, *others = (_weight_gradients(weights, length, *share) for share in shares)
+    for more in others:
+        torch._foreach_add_(first, more)
+    gradients = _Weights(*first)
+    if scale != 1:
+        torch._foreach_mul_([gradients.gain, gradients.shift], scale)
+    return gradients
 
 
 class _Blocks(torch.autograd.Function):
@@ -139,18 +166,19 @@ class _Blocks(torch.autograd.Function):
     def backward(ctx: Any, d_output: Tensor) -> tuple[Tensor | None, ...]:
         saved, count = iter(ctx.saved_tensors), (len(ctx.needs_input_grad) - 5) // len(_Weights._fields)
         blocks = regroup(saved, *[_Weights] * count)
+        tapes = [regroup(saved, *[_Tape] * count) for _ in ctx.shares]
         passes = [
-            partial(_backward, d_output[clips], padding, regroup(saved, *[_Tape] * count), blocks)
-            for clips, padding in zip(ctx.shares, ctx.paddings, strict=True)
+            partial(_backward, d_output[clips].contiguous(), padding, own, blocks)
+            for clips, padding, own in zip(ctx.shares, ctx.paddings, tapes, strict=True)
         ]
-        (d_x, *gradients), *others = ctx.lanes.share(passes)
-        for d_more, *more in others:
-            d_x = torch.cat([d_x, d_more])
-            torch._foreach_add_(gradients, more)
-        if ctx.scale != 1:
-            for block in regroup(gradients, *[_Weights] * count):
-                torch._foreach_mul_([block.gain, block.shift], ctx.scale)
-        return d_x, None, None, None, None, *gradients
+        d_xs, flows = zip(*ctx.lanes.share(passes), strict=True)
+        by_block = zip(*map(zip, tapes, flows), strict=True)
+        pieces = [
+            partial(_block_gradients, weights, d_output.shape[1], ctx.scale, shares)
+            for weights, shares in zip(blocks, by_block, strict=True)
+        ]
+        gradients = [gradient for block in ctx.lanes.share(pieces) for gradient in block]
+        return torch.cat(d_xs) if len(d_xs) > 1 else d_xs[0], None, None, None, None, *gradients
 
 
 def blocks_fused(x: Tensor, mask: Tensor | None, parameters: Sequence[Tensor], rate: float, eps: float) -> Tensor:
