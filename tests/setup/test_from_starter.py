@@ -58,6 +58,25 @@ def test_less_speech_is_held_closer_to_it(corpus, monkeypatch):
     assert pull(1) > pull(5) > pull(60) > 0
 
 
+def test_its_reading_is_kept_in_english_and_learnt_in_another_language(corpus, tmp_path):
+    assert start(corpus, language="en-GB").config.train.text_pull > 4
+    assert start(write_corpus(tmp_path / "de", GERMAN), language="de").config.train.text_pull == 1
+
+
+def test_a_long_push_moves_the_biases_furthest_and_the_reading_least(corpus):
+    config = start(corpus, language="en", settings={"train.optimizer.kind": "adamw"}).config
+    recipe = config.recipe_type(config.model, config.train, config.audio, config.vocabulary)
+    names = ("encoder.blocks.0.widen.weight", "to_frames.weight", "to_tracks.weight", "decoder.norm.weight")
+    for name, parameter in recipe.model.named_parameters():
+        parameter.requires_grad_(name in names)
+    optimizer = Optimizer(recipe.parts["model"])
+    for _ in range(150):
+        optimizer.update([torch.ones_like(each) for each in optimizer.parameters], torch.tensor(0.02))
+    moved = [(optimizer.state[f"{name}/anchor"] - recipe.model.get_parameter(name)).mean().item() for name in names]
+    # The first is pulled all the way back at each step, so it is always one step away.
+    assert moved == pytest.approx([0.02, 1 / 8, 4 / 8, 16 / 8], rel=0.01)
+
+
 def test_it_keeps_its_sounds_lends_the_nearest_and_resumes_exactly(tmp_path):
     corpus = write_corpus(tmp_path / "corpus", [*TEXTS[:3], "A [[ ɖ ]] hen."])
     options = {"language": "en", "settings": {"data.screen": False, "data.validation_fraction": 0}}

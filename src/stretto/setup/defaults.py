@@ -6,6 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from stretto.audio.parts import read_source
@@ -20,7 +21,7 @@ from stretto.setup.configure import RunConfig, Source, resolve
 from stretto.setup.fine_tune import configure_fine_tuning, fits
 from stretto.starter import STARTER, Init
 from stretto.text.choosing import settings_for
-from stretto.text.languages import UNDETERMINED, guess_language
+from stretto.text.languages import UNDETERMINED, base_code, guess_language
 from stretto.training.settings import LIMITS
 from stretto.voice.loading import open_voice
 
@@ -31,7 +32,10 @@ _NARROW_RATE = 16000
 _MINUTES_FOR_BASE = 120  # of speech, and only on a GPU
 # Minutes of training for each minute of speech, and the least and the most. More time overfits a small dataset.
 _TIME = {"cpu": (1 / 3, 2, 60), "gpu": (1 / 12, 1, 120)}
-_PULL, _LEAST_PULL = 8.0, 0.1  # the weight decay toward the starter: for one minute of speech, and for much
+# For these minutes of speech: the weight decay toward the starter, and the factor on it for reading the text.
+_SPEECH = (1, 5, 20, 60)
+_PULLS = {"en": ((8, 4, 0.6, 0.1), (16, 8, 2, 1))}
+_PULLS_IN_A_NEW_LANGUAGE = (8, 1.6, 0.4, 0.1), (1, 1, 1, 1)  # its reading has to be learnt
 _LITTLE_SPEECH = 10  # minutes; it is learnt sooner in many small steps
 _FINE_TUNING: dict[str, object] = {
     "model.decoder_dropout": 0.1,
@@ -82,12 +86,15 @@ def _suits_the_starter(sources: Sequence[Source]) -> bool:
     return config.size == "small" and bool(config.text.phonemes) and fits(STARTER, sources)
 
 
-def _from_starter(speech_minutes: float) -> dict[str, object]:
+def _from_starter(speech_minutes: float, phonemes: str) -> dict[str, object]:
     """The less speech there is, the harder the weights are held to the starter's, so that time cannot overfit it."""
-    pull = min(max(_PULL / max(speech_minutes, 1), _LEAST_PULL), _PULL)
+    pull, text_pull = (
+        round(float(np.exp(np.interp(np.log(max(speech_minutes, 1)), np.log(_SPEECH), np.log(pulls)))), 2)
+        for pulls in _PULLS.get(base_code(phonemes), _PULLS_IN_A_NEW_LANGUAGE)
+    )
     budget, segment = (1000, 16) if speech_minutes < _LITTLE_SPEECH else (2000, 32)
     batch = {"train.frame_budget": budget, "train.segment_frames": segment}
-    return _FINE_TUNING | batch | {"train.optimizer.weight_decay": round(pull, 2)}
+    return _FINE_TUNING | batch | {"train.optimizer.weight_decay": pull, "train.text_pull": text_pull}
 
 
 def _to_go_on(init: Path, given: Sequence[Source], dataset: Path) -> list[Source]:
@@ -96,9 +103,11 @@ def _to_go_on(init: Path, given: Sequence[Source], dataset: Path) -> list[Source
     if not trained.get("train", {}).get("optimizer", {}).get("anchored"):
         return []
     config = resolve([Source(str(init), trained | {"data": {}}), *given])
+    if not config.recipe_type.suits_its_data:
+        return []
     speech, _ = _measure(read_corpus(dataset, config.data, needs_text=True), config)
     minutes = usual_minutes(speech, config.train.device)
-    return [Source("the defaults", _from_starter(speech) | {"train.minutes": minutes})]
+    return [Source("the defaults", _from_starter(speech, config.text.phonemes) | {"train.minutes": minutes})]
 
 
 def suited(given: Sequence[Source], dataset: Path, init: Init = None, trains: bool = True) -> Start:
@@ -121,9 +130,8 @@ def suited(given: Sequence[Source], dataset: Path, init: Init = None, trains: bo
         chosen |= _reading(corpus, config, must_know=trains and "family" not in named)
     sources = [Source("the defaults", chosen), *given]
     if init == STARTER or (init is None and _suits_the_starter(sources)):
-        start = Start(
-            configure_fine_tuning(STARTER, [Source("the defaults", _from_starter(speech)), *sources]), STARTER
-        )
+        tuning = Source("the defaults", _from_starter(speech, resolve(sources).text.phonemes))
+        start = Start(configure_fine_tuning(STARTER, [tuning, *sources]), STARTER)
     else:
         narrow = 0 < rate <= _NARROW_RATE and not any(key.startswith("audio.") for key in named)
         start = Start(

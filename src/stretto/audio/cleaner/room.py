@@ -72,6 +72,12 @@ def _broadly(bands: Tensor) -> Tensor:
     return F.avg_pool1d(bands, _BROAD_BANDS, 1, _BROAD_BANDS // 2, count_include_pad=False)
 
 
+def _evened(dry: Tensor) -> Tensor:
+    """The network has other outputs for odd steps than for even ones. A voice would learn their difference as a buzz."""
+    padded = torch.cat([dry[:1], dry, dry[-1:]])
+    return (padded[:-2] + 2 * dry + padded[2:]) / 4
+
+
 def _finished(dry: Tensor, room: Room) -> Tensor:
     """The network's envelope, without two biases.
 
@@ -138,7 +144,7 @@ def clean(samples: Tensor, room: Room, audio: AudioSettings) -> Cleaned:
     rate, hop = audio.sample_rate, audio.hop_length
     filtered = _without_linear_part(samples, rate, room.tones, room.inverse)
     heard = hear(resampled(filtered, rate, RATE))
-    dry = trained()(heard[None], room.profile[None])[0]
+    dry = _evened(trained()(heard[None], room.profile[None])[0])
     gain = _finished(dry, room) - heard[:, :CHANNELS][:, ENVELOPE]
     masked = _masked(filtered, rate, gain, min(_RUMBLE_HZ, _RUMBLE_OF_PITCH * math.exp(room.profile[-1])))
     frames = _spoken_frames(masked, audio)

@@ -24,7 +24,7 @@ from stretto.events import Log, counting
 log = Log(__name__)
 
 # Raise this when a change alters the cleaning, or the analysis of tracks.
-_VERSION = 1
+_VERSION = 2
 
 
 class Stores(NamedTuple):

@@ -51,6 +51,9 @@ _MUON = {
 class SourceFilterTraining(SynthesiserTraining):
     flat_start_steps: NonNegativeInt = Field(600, description="Align by each symbol's mean for this many steps.")
     flat_start_share: float = Field(0.5, ge=0, le=1, description="Or for this share of `minutes`, if that is less.")
+    text_pull: float = Field(
+        1.0, ge=0, le=100, description="How many times harder an anchored run holds the weights that read the text."
+    )
 
 
 class _Recording(NamedTuple):
@@ -134,7 +137,7 @@ class SourceFilterRecipe(BranchedRecipe):
     ) -> None:
         self.model, self.settings, self.audio = SourceFilter(model, audio, vocabulary), train, audio
         self.waveform_loss, self.waveform_frames = WaveformLoss(model, audio), train.segment_frames
-        self.parts = {"model": Part(self.model, train.optimizer, freedom=freedom)}
+        self.parts = {"model": Part(self.model, train.optimizer, freedom=partial(freedom, train.text_pull))}
 
     @classmethod
     def fine_tuning(cls, model: Any, train: Any, checkpoint: Checkpoint, given: Collection[str]) -> dict[str, Any]:
