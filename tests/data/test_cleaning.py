@@ -23,6 +23,8 @@ from stretto.data.dataset import Needs, check_dataset
 from stretto.data.sessions import sessions_to_clean
 from stretto.data.settings import DataSettings
 from stretto.runs.migration import migrate
+from stretto.setup import defaults
+from stretto.setup.configure import user_sources
 from stretto.text.settings import TextSettings
 from stretto.text.symbols import SymbolTable
 
@@ -145,3 +147,16 @@ def test_the_choice_is_made_for_sessions_and_not_for_clips():
 def test_a_stored_run_goes_on_without_cleaning():
     assert migrate({"format_version": 1}, stored=True)["data"]["clean"] == "off"
     assert "data" not in migrate({"format_version": 1}, stored=False)
+
+
+def test_a_voice_from_a_room_is_held_closer_to_the_starter(tmp_path, monkeypatch):
+    samples, texts = recorded(4)
+    write_speech(tmp_path / "dry", samples, texts)
+    write_speech(tmp_path / "room", [in_a_bedroom(np.pad(clip, RATE // 2)) for clip in samples], texts)
+    monkeypatch.setattr(defaults, "_SPEECH", (0.02, 0.1, 0.4, 1.2))  # as these clips last only seconds
+
+    def pull(name, clean):
+        given = user_sources({"language": "en", "settings": {"data.clean": clean}})
+        return defaults.suited(given, tmp_path / name).config.train.optimizer.weight_decay
+
+    assert pull("room", "auto") > 1.5 * max(pull("room", "off"), pull("dry", "auto"))

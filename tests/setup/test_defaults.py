@@ -49,7 +49,7 @@ def test_the_shortest_command_trains_the_default_voice_on_phonemes_and_says_so(c
     ],
 )
 def test_size_and_time_suit_the_data_and_the_device(corpus, monkeypatch, speech, gpu, size, minutes):
-    monkeypatch.setattr(defaults, "_measure", lambda *_: (speech, 48000))
+    monkeypatch.setattr(defaults, "_measure", lambda *_: defaults._Speech(speech, 48000))
     monkeypatch.setattr(defaults.torch.cuda, "is_available", lambda: gpu)
     config = suited(corpus)
     assert (config.size, config.train.minutes, config.train.steps) == (size, minutes, 0)
@@ -59,7 +59,7 @@ def test_the_amount_of_speech_and_a_narrow_rate_are_measured(corpus):
     for path in (corpus / "wavs").iterdir():
         soundfile.write(path, tone(3, rate=16000), 16000)
     config = suited(corpus)
-    assert defaults._measure(defaults.read_corpus(corpus, config.data), config) == (pytest.approx(0.4), 16000)
+    assert defaults._measure(defaults.read_corpus(corpus, config.data), config) == (pytest.approx(0.4), 16000, False)
     assert config.audio.sample_rate == 16000
     assert suited(corpus, settings={"audio.fft_size": 2048}).audio.sample_rate == 22050
 

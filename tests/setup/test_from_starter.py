@@ -51,11 +51,11 @@ def test_the_language_and_the_time_are_the_datasets(tmp_path, init):
 
 
 def test_less_speech_is_held_closer_to_it(corpus, monkeypatch):
-    def pull(minutes):
-        monkeypatch.setattr(defaults, "_measure", lambda *_: (minutes, 48000))
+    def pull(minutes, cleaned=False):
+        monkeypatch.setattr(defaults, "_measure", lambda *_: defaults._Speech(minutes, 48000, cleaned))
         return start(corpus, language="en").config.train.optimizer.weight_decay
 
-    assert pull(1) > pull(5) > pull(60) > 0
+    assert pull(1) == pull(5, cleaned=True) > pull(5) > pull(60) > 0
 
 
 def test_its_reading_is_kept_in_english_and_learnt_in_another_language(corpus, tmp_path):

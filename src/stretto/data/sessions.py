@@ -25,7 +25,7 @@ class Session(NamedTuple):
     noise: bool
 
 
-def _found(quality: Quality) -> tuple[bool, bool]:
+def room_signs(quality: Quality) -> tuple[bool, bool]:
     """Echo, and noise. Tones make test data, which is taken as it is."""
     speech = quality[quality["sound"] == SPEECH]
     if 2 * len(speech) <= len(quality):
@@ -70,7 +70,7 @@ def sessions_to_clean(
     for places in map(np.array, speakers.values()):
         worse = _worse_stretches(quality[places])
         for part in filter(len, (places[worse], places[~worse])):
-            if any(found := _found(quality[part])) or always:
+            if any(found := room_signs(quality[part])) or always:
                 groups = _by_recording([examples[at] for at in part.tolist()], recordings)
                 sessions += [Session(group, *found) for group in groups]
     return sessions

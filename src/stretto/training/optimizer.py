@@ -127,8 +127,7 @@ class Optimizer:
     ) -> None:
         settings, parameters = self.settings, [self._named[name] for name in names]
         first, second, updates = (
-            [self.state[f"{name}/{kind}"] for name in names]
-            for kind in ("first_moment", "second_moment", "updates")
+            [self.state[f"{name}/{kind}"] for name in names] for kind in ("first_moment", "second_moment", "updates")
         )
         factor = _rectification(updates[0] + 1, settings.betas[1]) if settings.kind == "radam" else 1.0
         own = [gradients[name] for name in names]

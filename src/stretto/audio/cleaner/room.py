@@ -73,7 +73,7 @@ def _broadly(bands: Tensor) -> Tensor:
 
 
 def _evened(dry: Tensor) -> Tensor:
-    """The network has other outputs for odd steps than for even ones. A voice would learn their difference as a buzz."""
+    """Odd and even steps have their own outputs in the network. A voice would learn their difference as a buzz."""
     padded = torch.cat([dry[:1], dry, dry[-1:]])
     return (padded[:-2] + 2 * dry + padded[2:]) / 4
 
