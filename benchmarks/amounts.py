@@ -5,103 +5,24 @@ A row that is already in the results is not made again, and an interrupted run r
 """
 
 import argparse
-import csv
 import json
 import sys
-from functools import cached_property
-from itertools import accumulate, product
+from itertools import product
 from pathlib import Path
 
 import torch
 
 import stretto
-from benchmarks.voices import Judge
-from stretto.audio.settings import AudioSettings
-from stretto.audio.waveform import load_recording
+from benchmarks.held_out import Test, divide, fingerprint, first, name_of, write_dataset
 from stretto.cli.options import parse_assignments
 from stretto.data.cache.locations import digest
-from stretto.data.dataset import Needs, check_dataset
 from stretto.errors import InputError, StrettoError
-from stretto.evaluation.script import RATE, SECONDS
 from stretto.files import write_text
-from stretto.recognition.recogniser import recogniser_for
 from stretto.runs.folder import RunFolder
-from stretto.setup.configure import Source, resolve
 from stretto.starter import NO_VOICE, STARTER
-from stretto.text.choosing import settings_for
-from stretto.text.languages import base_code
 
 _STARTS = ("starter", "scratch")
 _HEADER = ("Speech", "Start", "Training", "Steps", "Distance", "Enjoyment", "Likeness", "Word errors")
-
-
-def first(seconds, examples):
-    """The first clips that come nearest to this length."""
-    totals = list(accumulate(example.seconds for example in examples))
-    return examples[: 1 + min(range(len(totals)), key=lambda place: abs(totals[place] - seconds))]
-
-
-def divide(dataset, language):
-    """The held-out clips and the others, in an order that follows from their audio alone."""
-    config = resolve([Source("--language", settings_for(language))])
-    checked = check_dataset(dataset, config.audio, config.text, config.data, Needs(), config.model.frames_needed)
-    if any(example.part for example in checked.examples):
-        raise InputError(f"{dataset}: lists parts of recordings. Give a dataset with a file for each clip.")
-    ranked = sorted(checked.examples, key=lambda example: example.key)
-    held_out = first(SECONDS, ranked)
-    # The same sentence, read again, would be no unseen one.
-    unseen = {example.spelling for example in held_out}
-    if not (others := [example for example in ranked if example.spelling not in unseen]):
-        raise InputError(f"{dataset}: has no speech left once {SECONDS} s are held out. Give a larger dataset.")
-    return held_out, others
-
-
-def _name(value):
-    return digest(json.dumps(value, sort_keys=True).encode())[:12]
-
-
-def _fingerprint(examples):
-    return _name([(example.key, example.text) for example in examples])
-
-
-def _write_dataset(folder, examples):
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "metadata.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("audio", "text"), *((each.path.resolve(), each.text) for each in examples)])
-    return folder
-
-
-class Test:
-    """The held-out sentences. Their recordings are heard once, and what was heard is kept in `work`."""
-
-    def __init__(self, held_out, language, recogniser, work):
-        self._held_out, self._language = held_out, base_code(language)
-        self.recogniser = recogniser or recogniser_for(self._language)
-        self.name = _name([_fingerprint(held_out), self._language, self.recogniser])
-        self._path = work / f"recordings-{self.name}.pt"
-
-    @cached_property
-    def _judge(self):
-        return Judge([example.text for example in self._held_out], self._language, self.recogniser)
-
-    @cached_property
-    @torch.inference_mode()
-    def recorded(self):
-        if not self._path.exists():
-            settings = AudioSettings(sample_rate=RATE)
-            recordings = [load_recording(example.path.read_bytes(), settings).samples for example in self._held_out]
-            speech = [(samples, RATE) for samples in recordings]
-            reference = self._judge.reference(heard := self._judge.listen(speech), recordings)
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            torch.save({"reference": reference, "scores": self._judge.scores(speech, heard, reference)}, self._path)
-        return torch.load(self._path)
-
-    @torch.inference_mode()
-    def scores(self, run):
-        voice = stretto.Voice.load(run)
-        spoken = [voice.speak(example.text) for example in self._held_out]
-        speech = [(each.samples, each.sample_rate) for each in spoken]
-        return self._judge.scores(speech, self._judge.listen(speech), self.recorded["reference"])
 
 
 def _starter_digest(options):
@@ -168,13 +89,13 @@ def measure(options):
         add({"run": "", "minutes": 0, "start": "", "scores": test.recorded["scores"]})
     for amount, start in product(options.amounts, options.starts):
         examples, starter = first(60 * amount, others), _starter_digest(options) if start == "starter" else ""
-        speech = _fingerprint(examples)
-        name = f"{amount:g}-{start}-{_name([speech, options.language, starter, given])}"
+        speech = fingerprint(examples)
+        name = f"{amount:g}-{start}-{name_of([speech, options.language, starter, given])}"
         if name not in {row["run"] for row in rows()}:
-            dataset, run = _write_dataset(options.work / f"speech-{speech}", examples), options.work / name
+            dataset, run = write_dataset(options.work / f"speech-{speech}", examples), options.work / name
             row = {"run": name, "minutes": sum(example.seconds for example in examples) / 60, "start": start}
             row |= {"starter": starter, "options": given} | _train(dataset, run, start, options, given)
-            add(row | {"scores": test.scores(run)})
+            add(row | {"scores": test.scores(test.said_by(stretto.Voice.load(run)))})
     return rows()
 
 
