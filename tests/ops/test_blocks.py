@@ -6,7 +6,8 @@ from agreement import assert_paths_agree, relative_error
 from stretto.ops.common import matmul
 from stretto.ops.common.dropout import draw_keep
 from stretto.ops.common.ragged import length_mask
-from stretto.ops.conv.module import WinogradConv
+from stretto.ops.conv.fused import convolve
+from stretto.ops.conv.module import SequenceConv, WinogradConv
 from stretto.ops.norm_block.module import NormBlock
 from stretto.ops.rnn.module import Bidirectional
 
@@ -35,12 +36,20 @@ def test_bidirectional_equals_pytorchs(kind):
     assert_paths_agree(Bidirectional(kind, 5, 3).double(), arguments, 1e-10)
 
 
-@pytest.mark.parametrize("length", [256, 257, 258, 259])
+@pytest.mark.parametrize("length", range(256, 262))
+@pytest.mark.parametrize("kernel", [3, 5])
+@pytest.mark.parametrize("kind", [WinogradConv, SequenceConv])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.float32, 2e-5)])
-def test_winograd_equals_a_direct_convolution(length, dtype, tolerance):
-    conv, x = WinogradConv(128, 130, 5, bias=length % 2 == 0).to(dtype), torch.randn(2, length, 128, dtype=dtype)
+def test_winograd_equals_a_direct_convolution(length, kernel, kind, dtype, tolerance):
+    conv, x = kind(128, 130, kernel, bias=length % 2 == 0).to(dtype), torch.randn(2, length, 128, dtype=dtype)
     assert "Winograd" in conv(x).grad_fn.name()
     assert_paths_agree(conv, [x], tolerance)
+
+
+def test_a_plain_convolution_keeps_its_rounding_where_only_its_gradients_are_winograd_s():
+    conv, x = SequenceConv(128, 130, 3), torch.randn(2, 256, 128)
+    direct = convolve(x, conv.weight, conv.bias, 1, 1, on_cpu=False)
+    assert torch.equal(conv(x).relu_(), direct.relu())
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.999])

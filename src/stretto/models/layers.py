@@ -54,7 +54,6 @@ class ConvBlock(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, kernel: int, activation: Activation, dropout: float) -> None:
         super().__init__()
-        # Before a ReLU, rounding that differs from the reference's would flip some units, and their gradients.
         conv = SequenceConv if activation == "relu" else WinogradConv
         self.conv = conv(inputs, outputs, kernel, bias=False)  # batch norm would cancel a bias
         self.norm = NormBlock(outputs, activation, dropout)

@@ -11,6 +11,9 @@ from stretto.ops.conv.winograd import Winograd, winograd_pays
 class SequenceConv(nn.Conv1d, TunedModule):
     """With `padded`, zeros keep the length; an even kernel then looks further ahead than back."""
 
+    # Before a ReLU, rounding that differs from the reference's would flip some units, and their gradients.
+    direct_forward = True
+
     def __init__(
         self, inputs: int, outputs: int, kernel: int, *, bias: bool = True, dilation: int = 1, padded: bool = True
     ) -> None:
@@ -20,6 +23,8 @@ class SequenceConv(nn.Conv1d, TunedModule):
 
     def forward(self, input: Tensor, biased: bool = True) -> Tensor:
         bias = self.bias if biased else None
+        if self._margin and self.on_cpu_forms(input) and winograd_pays(self, input):
+            return Winograd.apply(input, self.weight, bias, self.direct_forward)
         if self.tuned:
             output = convolve(input, self.weight, bias, self._margin, self.dilation[0], self.on_cpu_forms(input))
         else:
@@ -45,9 +50,6 @@ class Upsample(nn.ConvTranspose1d, TunedModule):
 
 
 class WinogradConv(SequenceConv):
-    """A `SequenceConv` that uses Winograd's form where that pays: length 5, wide, and on a CPU."""
+    """Where Winograd's form pays, this takes it in the forward pass too."""
 
-    def forward(self, input: Tensor, biased: bool = True) -> Tensor:
-        if biased and self.on_cpu_forms(input) and winograd_pays(self, input):
-            return Winograd.apply(input, self.weight, self.bias)
-        return super().forward(input, biased)
+    direct_forward = False
