@@ -1,6 +1,7 @@
 """Time a voice in Piper, and its streaming in Stretto: `python -m benchmarks.shipping --help`.
 
-Piper's speech is left in OUT/NAME/, where `benchmarks.voices` can score it. Piper comes from `make piper`.
+They say the sentences that `benchmarks.voices` holds out of DATASET, and that can score Piper's speech in OUT/NAME/.
+Piper comes from `make piper`.
 """
 
 import argparse
@@ -15,10 +16,9 @@ from pathlib import Path
 import soundfile
 
 import stretto
-from stretto.runs.held_out import read_held_out
+from benchmarks.held_out import divide
 
 PIPER = Path(__file__).parents[1] / ".venv-piper" / "bin" / "piper"
-_LONG_TEXT = 100_000
 
 
 def in_piper(voice, texts, folder):
@@ -36,9 +36,9 @@ def real_time_factor(voice, texts, folder, repeats):
     return (long[0] - short[0]) / (long[1] - short[1])
 
 
-def streaming(run, texts):
-    voice, paragraph = stretto.Voice.load(run), " ".join(texts) + "\n\n"
-    text = "".join(itertools.islice(itertools.cycle(paragraph), _LONG_TEXT))
+def streaming(path, texts, length):
+    voice, paragraph = stretto.Voice.load(path), " ".join(texts) + "\n\n"
+    text = "".join(itertools.islice(itertools.cycle(paragraph), length))
     started, times, peaks, seconds = time.perf_counter(), [], [], 0.0
     for speech in voice.stream(text):
         times.append(time.perf_counter() - started)
@@ -54,17 +54,18 @@ def streaming(run, texts):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", type=Path)
+    parser.add_argument("dataset", type=Path, help="in English")
+    parser.add_argument("voice", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("others", type=Path, nargs="*", help="other Piper voices' .onnx files")
-    parser.add_argument("--skip", type=int, default=0, help="held-out clips to leave out")
-    parser.add_argument("--sentences", type=int, default=25)
+    parser.add_argument("--characters", type=int, default=100_000, help="of the text that is streamed")
     parser.add_argument("--repeats", type=int, default=4)
     options = parser.parse_args()
 
-    texts = [clip.text for clip in read_held_out(options.run / "held_out.json")][options.skip :][: options.sentences]
-    print(json.dumps(streaming(options.run, texts)), flush=True)  # first, since export would raise the peak memory
-    own = stretto.export(options.run, options.out / "stretto.onnx", format="piper").path
+    texts = [clip.text for clip in divide(options.dataset, "en")[0]]
+    # First, since an export would raise the peak memory.
+    print(json.dumps(streaming(options.voice, texts, options.characters)), flush=True)
+    own = stretto.export(options.voice, options.out / "stretto.onnx", format="piper").path
     for voice in (own, *options.others):
         factor = real_time_factor(voice, texts, options.out / voice.stem, options.repeats)
         print(json.dumps({"voice": voice.stem, "real_time_factor": factor, "mb": voice.stat().st_size / 1e6}))
