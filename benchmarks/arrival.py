@@ -1,7 +1,8 @@
 """The minutes to intelligible speech, in Stretto and in Coqui's trainer: `python -m benchmarks.arrival --help`.
 
 Both train a `small` model on the same clips and phonemes, at a steady learning rate, and speak through one vocoder.
-Coqui trains at three rates for as long as Stretto took, and the one with the lowest loss goes on.
+Coqui tries three rates, and the one with the lowest loss goes on. The results are written after each scoring, and a
+race that was stopped goes on from them, though Coqui's side starts again.
 """
 
 import argparse
@@ -57,8 +58,14 @@ class Race:
         self.options, self.work = options, options.work.resolve() / options.family
         self.held_out, self.clips = divide(options.dataset, "en")
         self.vocoder, self._recogniser = open_voice(options.vocoder), Recogniser(DEFAULT_RECOGNISER)
-        if self.work.exists():
-            raise InputError(f"{self.work}: holds an earlier race. Delete it, or give another --work.")
+        self.report = {"family": options.family, "target": options.target, "commit": machine.commit()}
+        self.report |= {"machine": machine.describe("cpu"), "stretto": {"points": []}}
+        if self.work.exists() != options.json.exists():
+            raise InputError(f"{self.work} and {options.json}: are not of one race. Delete the one that exists.")
+        if options.json.exists():
+            self.report = json.loads(options.json.read_text("utf-8"))
+        self.work.mkdir(parents=True, exist_ok=True)
+        machine.write_report(options.json, self.report)
 
     def word_errors(self, speech):
         heard = (self._recogniser.transcribe(samples, self.vocoder.audio.sample_rate) for samples in speech)
@@ -69,14 +76,15 @@ class Race:
 
     def until_there(self, name, train_until, marks):
         """`train_until` takes a total of seconds, and returns its figures and a function that speaks."""
-        points = []
-        for mark in marks:
-            figures, speak = train_until(mark)
-            points.append(figures | {"wer": self.word_errors(speak())})
-            print(name, json.dumps(points[-1]), flush=True)
-            if points[-1]["wer"] <= self.options.target:
+        side = self.report[name]
+        for mark in marks[len(side["points"]) :]:
+            if side.get("arrival_seconds"):
                 break
-        return {"points": points, "arrival_seconds": arrival(points, self.options.target)}
+            figures, speak = train_until(mark)
+            side["points"].append(figures | {"wer": self.word_errors(speak())})
+            side["arrival_seconds"] = arrival(side["points"], self.options.target)
+            machine.write_report(self.options.json, self.report)
+            print(name, json.dumps(side["points"][-1]), flush=True)
 
     def train_stretto(self, seconds):
         family, vocoder = self.options.family, self.options.vocoder
@@ -100,7 +108,7 @@ class Race:
     def plan_for_coqui(self):
         """Writes the clips as Stretto trained on them, with their phonemes in place of their texts."""
         ours, folder = open_voice(self.work / "stretto"), self.work / "coqui-speech"
-        (folder / "wavs").mkdir(parents=True)
+        (folder / "wavs").mkdir(parents=True, exist_ok=True)
         frames, audio = [], ours.audio
         for number, clip in enumerate(self.clips):
             samples = load_recording(clip.path.read_bytes(), audio).samples
@@ -145,20 +153,17 @@ class Race:
 
 
 def run(options):
-    race, report = Race(options), {"family": options.family, "target": options.target, "commit": machine.commit()}
-    report |= {"machine": machine.describe("cpu")}
-    marks = times(60 * options.first_minutes, 60 * options.most_minutes)
-    report["stretto"] = race.until_there("Stretto", race.train_stretto, marks)
-    machine.write_report(options.json, report)
+    race, marks = Race(options), times(60 * options.first_minutes, 60 * options.most_minutes)
+    race.until_there("stretto", race.train_stretto, marks)
+    report, plan = race.report, race.plan_for_coqui()
     ours = report["stretto"]["arrival_seconds"] or marks[-1]
-    plan = race.plan_for_coqui()
+    trial = 60 * options.trial_minutes if options.trial_minutes else ours
     with ExitStack() as stack:
         sides = {rate: stack.enter_context(race.coqui(plan, rate)) for rate in options.rates}
-        losses = {rate: train_until(ours)[0]["loss"] for rate, train_until in sides.items()}
+        losses = {rate: train_until(trial)[0]["loss"] for rate, train_until in sides.items()}
         best = min(losses, key=lambda rate: losses[rate] if math.isfinite(losses[rate]) else math.inf)
-        theirs = race.until_there("Coqui", sides[best], times(ours, options.longest_ratio * ours))
-    report["coqui"] = {"losses": losses, "rate": best, **theirs}
-    machine.write_report(options.json, report)
+        report["coqui"] = {"trial_seconds": trial, "losses": losses, "rate": best, "points": []}
+        race.until_there("coqui", sides[best], times(ours, options.longest_ratio * ours))
     for name in ("stretto", "coqui"):
         seconds, last = report[name]["arrival_seconds"], report[name]["points"][-1]
         there = (
@@ -181,6 +186,7 @@ def main():
     parser.add_argument("--most-minutes", type=float, default=30.0, help="for Stretto")
     parser.add_argument("--longest-ratio", type=float, default=_LONGEST_RATIO, help="of Coqui's time to Stretto's")
     parser.add_argument("--rates", type=float, nargs="+", default=[1e-3, 3e-3, 1e-2], help="Coqui's learning rates")
+    parser.add_argument("--trial-minutes", type=float, help="for each rate; by default, as long as Stretto took")
     parser.add_argument("--peer-python", default=PEER_PYTHON, help="has coqui-tts installed")
     try:
         run(parser.parse_args())

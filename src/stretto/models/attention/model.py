@@ -19,6 +19,8 @@ from stretto.ops.tacotron2_decoder.module import Decoder
 from stretto.ops.tacotron_decoder.module import GruDecoder
 from stretto.text.symbols import Vocabulary
 
+_CLOSING_TOKENS = 6  # attention may rest on the last sound, ahead of closing quotes, the full stop and the end token
+
 
 class Prediction(NamedTuple):
     """Features are scaled, and everything is zero at padding."""
@@ -98,7 +100,8 @@ class AttentionModel(Model):
         keys, state = cell.attention.keys(memory), cell.start(memory)
         positions = torch.arange(len(tokens), device=tokens.device)[None]
         visible, one_step = positions >= 0, positions[:, :1] == 0
-        coarse, stopped = memory.new_zeros(1, 0, self.bands), False
+        coarse, furthest, first_stop = memory.new_zeros(1, 0, self.bands), 0, None
+        fault = "The decoder did not stop, and was cut off. Train for longer, or try --set model.windowing=true."
         for step in range(-(-limit // r)):
             if settings.windowing:
                 peak = state.attention.weights.argmax()
@@ -106,12 +109,21 @@ class AttentionModel(Model):
             x = self.prenet(self._frames_seen(coarse, r, step, 1), one_step, request.generator)[:, 0]
             output, stop_logit, state = cell(x, memory, keys, visible, state)
             coarse = torch.cat([coarse, output.view(1, -1, self.bands)[:, :r]], 1)
+            furthest = max(furthest, int(state.attention.weights.argmax()))
             # No speech has fewer frames than tokens; a stop before then mistakes opening silence for the end.
-            if stopped := coarse.shape[1] >= len(tokens) and stop_logit.sigmoid().item() > settings.stop_threshold:
-                break
+            if coarse.shape[1] >= len(tokens) and stop_logit.sigmoid().item() > settings.stop_threshold:
+                # A pause sounds like the end too, so the attention must agree.
+                if furthest >= len(tokens) - _CLOSING_TOKENS:
+                    fault = ""
+                    break
+                first_stop = first_stop or coarse.shape[1]
+        if fault and first_stop:
+            coarse = coarse[:, :first_stop]
+            fault = (
+                "The decoder stopped before the end of the text. Train for longer, or try --set model.windowing=true."
+            )
         refined = self.refine(coarse, tokens.new_tensor([coarse.shape[1]]))
-        fault = "The decoder did not stop, and was cut off. Train for longer, or try --set model.windowing=true."
-        return self.output(coarse[0], refined[0])._replace(fault="" if stopped else fault)
+        return self.output(coarse[0], refined[0])._replace(fault=fault)
 
     def teacher_forced(self, tokens: Tensor, recorded: Tensor, request: Request) -> Tensor:
         r, mels = self.settings.r_after(request.trained_steps), self.scaler(recorded[None])
