@@ -86,13 +86,15 @@ def _section(setting, runs):
         coqui = beside[0][0]["coqui"]
         parts.append(f"Beside Coqui TTS {coqui['version']} on torch {coqui['torch']}, with both in fp32:\n")
         parts.append(_table(header, [_row(timed, rate) for timed in beside]))
-    # These are counted, not timed, so the latest run's stand.
-    kept = {family: sizes for run in runs for family, sizes in run["kept_bytes_per_frame"].items()}
-    if kept:
-        rows = [[_TITLES[family], *(f"{kept[family][name] / 1000:.0f} KB" for name in _SIDES)] for family in kept]
-        title = "Memory saved for the backward pass, per frame (8 x 200 frames, 100 tokens)"
-        parts.append(_table([title, "Stretto", "Coqui"], rows))
     return "\n".join(parts)
+
+
+def _memory(runs):
+    """These are counted, not timed, so the latest run's stand for every machine."""
+    kept = {family: sizes for run in runs for family, sizes in run["kept_bytes_per_frame"].items()}
+    rows = [[_TITLES[family], *(f"{kept[family][name] / 1000:.0f} KB" for name in _SIDES)] for family in kept]
+    title = "Memory saved for the backward pass, per frame (8 x 200 frames, 100 tokens)"
+    return [_table([title, "Stretto", "Coqui"], rows)] if rows else []
 
 
 def render(runs):
@@ -100,7 +102,7 @@ def render(runs):
     by_setting = defaultdict(list)
     for run in runs:
         by_setting[_setting(run)].append(run)
-    return "\n".join(_section(setting, alike) for setting, alike in by_setting.items())
+    return "\n".join([*(_section(setting, alike) for setting, alike in by_setting.items()), *_memory(runs)])
 
 
 def saved_runs():

@@ -1,3 +1,5 @@
+from itertools import count
+
 import pytest
 import torch
 
@@ -67,3 +69,30 @@ def test_windowing_confines_attention_at_synthesis(family, windowing):
     peaks = [0, *(int(weights.argmax()) for weights in seen[:-1])]
     offsets = torch.cat([weights.nonzero() - peak for weights, peak in zip(seen, peaks, strict=True)])
     assert bool(offsets.min() >= -2 and offsets.max() <= 5) == windowing
+
+
+@pytest.mark.parametrize("family", ["tacotron2", "tacotron"])
+@pytest.mark.parametrize(
+    ("last_token", "stops", "frames", "fault"),
+    [
+        (29, {60}, 60, ""),
+        (29, {32, 60}, 60, ""),
+        (25, {32, 60}, 60, ""),
+        (16, {32, 60}, 32, "before the end"),
+        (29, {32}, 32, "before the end"),
+    ],
+)
+def test_speech_ends_at_the_first_stop_after_the_attention_has_read_the_text(family, last_token, stops, frames, fault):
+    model, steps = build(family, {"model.r": 1}).model.eval(), count(1)
+
+    def planted(_, __, made):
+        output, logit, state = made
+        step = next(steps)
+        weights = torch.eye(30)[None, min(step // 2, last_token)]
+        state = state._replace(attention=state.attention._replace(weights=weights))
+        return output, torch.full_like(logit, 9 if step in stops else -9), state
+
+    model.decoder.cell.register_forward_hook(planted)
+    with torch.no_grad():
+        said = model.synthesise(torch.randint(3, 10, (30,)), Request(1, max_frames=80))
+    assert (len(said.mels), bool(said.fault), fault in said.fault) == (frames, bool(fault), True)
