@@ -138,9 +138,7 @@ class Race:
 
         @torch.inference_mode()
         def speak():
-            return [
-                to_samples(Output(mels=each), self.vocoder.audio, self.vocoder).numpy() for each in torch.load(mels)
-            ]
+            return [to_samples(Output(each), self.vocoder.audio, self.vocoder).numpy() for each in torch.load(mels)]
 
         def train_until(process, seconds):
             print(seconds, file=process.stdin, flush=True)

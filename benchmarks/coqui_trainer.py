@@ -150,7 +150,8 @@ class Pauses:
     def noting_losses(self, step):
         def noted(*arguments):
             outputs, losses = step(*arguments)
-            self._losses.append(losses["loss"].item())
+            if losses:  # Glow-TTS has none while it sets its norms from the data
+                self._losses.append(losses["loss"].item())
             return outputs, losses
 
         return noted

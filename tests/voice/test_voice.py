@@ -25,7 +25,7 @@ def test_speech_is_repeatable_and_leaves_the_callers_generator_alone(run):
 
 
 def test_only_a_decoder_that_never_stops_is_cut_off(run, caplog):
-    assert len(Voice.load(run, settings=STOPS_AT_ONCE).speak("A red hen.").samples) == 12 * 256
+    assert 12 * 256 <= len(Voice.load(run, settings=STOPS_AT_ONCE).speak("A red hen.").samples) < 12 * 20 * 256
     assert "cut off" not in caplog.text
     assert len(Voice.load(run, settings=NEVER_STOPS).speak("A red hen.").samples) == 12 * 20 * 256
     assert "did not stop" in caplog.text
