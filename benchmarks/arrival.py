@@ -1,8 +1,8 @@
 """The minutes to intelligible speech, in Stretto and in Coqui's trainer: `python -m benchmarks.arrival --help`.
 
 Both train a `small` model on the same clips and phonemes, at a steady learning rate, and speak through one vocoder.
-Coqui tries three rates, and the one with the lowest loss goes on. The results are written after each scoring, and a
-race that was stopped goes on from them, though Coqui's side starts again.
+Coqui trains at each rate in turn, since the lowest loss is not the first to be understood, and its earliest arrival
+counts. The results are written after each scoring. A race that was stopped goes on, though a rate of Coqui's restarts.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import math
 import os
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -59,7 +59,7 @@ class Race:
         self.held_out, self.clips = divide(options.dataset, "en")
         self.vocoder, self._recogniser = open_voice(options.vocoder), Recogniser(DEFAULT_RECOGNISER)
         self.report = {"family": options.family, "target": options.target, "commit": machine.commit()}
-        self.report |= {"machine": machine.describe("cpu"), "stretto": {"points": []}}
+        self.report |= {"machine": machine.describe("cpu"), "sides": {}}
         if self.work.exists() != options.json.exists():
             raise InputError(f"{self.work} and {options.json}: are not of one race. Delete the one that exists.")
         if options.json.exists():
@@ -76,7 +76,7 @@ class Race:
 
     def until_there(self, name, train_until, marks):
         """`train_until` takes a total of seconds, and returns its figures and a function that speaks."""
-        side = self.report[name]
+        side = self.report["sides"].setdefault(name, {"points": []})
         for mark in marks[len(side["points"]) :]:
             if side.get("arrival_seconds"):
                 break
@@ -85,6 +85,8 @@ class Race:
             side["arrival_seconds"] = arrival(side["points"], self.options.target)
             machine.write_report(self.options.json, self.report)
             print(name, json.dumps(side["points"][-1]), flush=True)
+        side["done"] = True
+        machine.write_report(self.options.json, self.report)
 
     def train_stretto(self, seconds):
         family, vocoder = self.options.family, self.options.vocoder
@@ -152,24 +154,20 @@ class Race:
 
 def run(options):
     race, marks = Race(options), times(60 * options.first_minutes, 60 * options.most_minutes)
-    race.until_there("stretto", race.train_stretto, marks)
-    report, plan = race.report, race.plan_for_coqui()
-    ours = report["stretto"]["arrival_seconds"] or marks[-1]
-    trial = 60 * options.trial_minutes if options.trial_minutes else ours
-    with ExitStack() as stack:
-        sides = {rate: stack.enter_context(race.coqui(plan, rate)) for rate in options.rates}
-        losses = {rate: train_until(trial)[0]["loss"] for rate, train_until in sides.items()}
-        best = min(losses, key=lambda rate: losses[rate] if math.isfinite(losses[rate]) else math.inf)
-        report["coqui"] = {"trial_seconds": trial, "losses": losses, "rate": best, "points": []}
-        race.until_there("coqui", sides[best], times(ours, options.longest_ratio * ours))
-    for name in ("stretto", "coqui"):
-        seconds, last = report[name]["arrival_seconds"], report[name]["points"][-1]
-        there = (
-            f"{seconds / 60:.1f} minutes"
-            if seconds
-            else f"still {last['wer']:.0%} at {last['seconds'] / 60:.1f} minutes"
-        )
-        print(f"{name.title()}: {there}")
+    race.until_there("Stretto", race.train_stretto, marks)
+    sides, plan = race.report["sides"], race.plan_for_coqui()
+    ours = sides["Stretto"]["arrival_seconds"] or marks[-1]
+    longest = options.longest_ratio * ours
+    for rate in options.rates:
+        if not sides.get(name := f"Coqui at {rate:g}", {}).get("done"):
+            sides.pop(name, None)
+            with race.coqui(plan, rate) as train_until:
+                race.until_there(name, train_until, times(min(ours, longest), longest))
+        longest = sides[name]["arrival_seconds"] or longest  # the next rate need not train past this one's arrival
+    for name, side in sides.items():
+        seconds, last = side["arrival_seconds"], side["points"][-1]
+        still = f"still {last['wer']:.0%} at {last['seconds'] / 60:.1f}"
+        print(f"{name}: {f'{seconds / 60:.1f}' if seconds else still} minutes")
 
 
 def main():
@@ -184,7 +182,6 @@ def main():
     parser.add_argument("--most-minutes", type=float, default=30.0, help="for Stretto")
     parser.add_argument("--longest-ratio", type=float, default=_LONGEST_RATIO, help="of Coqui's time to Stretto's")
     parser.add_argument("--rates", type=float, nargs="+", default=[1e-3, 3e-3, 1e-2], help="Coqui's learning rates")
-    parser.add_argument("--trial-minutes", type=float, help="for each rate; by default, as long as Stretto took")
     parser.add_argument("--peer-python", default=PEER_PYTHON, help="has coqui-tts installed")
     try:
         run(parser.parse_args())
