@@ -60,12 +60,9 @@ class Race:
         self.vocoder, self._recogniser = open_voice(options.vocoder), Recogniser(DEFAULT_RECOGNISER)
         self.report = {"family": options.family, "target": options.target, "commit": machine.commit()}
         self.report |= {"machine": machine.describe("cpu"), "sides": {}}
-        if self.work.exists() != options.json.exists():
-            raise InputError(f"{self.work} and {options.json}: are not of one race. Delete the one that exists.")
-        if options.json.exists():
-            self.report = json.loads(options.json.read_text("utf-8"))
-        self.work.mkdir(parents=True, exist_ok=True)
-        machine.write_report(options.json, self.report)
+        self._results = self.work / "arrival.json"
+        if self._results.exists():
+            self.report = json.loads(self._results.read_text("utf-8"))
 
     def word_errors(self, speech):
         heard = (self._recogniser.transcribe(samples, self.vocoder.audio.sample_rate) for samples in speech)
@@ -83,10 +80,10 @@ class Race:
             figures, speak = train_until(mark)
             side["points"].append(figures | {"wer": self.word_errors(speak())})
             side["arrival_seconds"] = arrival(side["points"], self.options.target)
-            machine.write_report(self.options.json, self.report)
+            machine.write_report(self._results, self.report)
             print(name, json.dumps(side["points"][-1]), flush=True)
         side["done"] = True
-        machine.write_report(self.options.json, self.report)
+        machine.write_report(self._results, self.report)
 
     def train_stretto(self, seconds):
         family, vocoder = self.options.family, self.options.vocoder
@@ -175,8 +172,7 @@ def main():
     parser.add_argument("dataset", type=Path, help="of one English speaker")
     parser.add_argument("family", choices=_FAMILIES)
     parser.add_argument("vocoder", type=Path, help="trained on that speaker")
-    parser.add_argument("--work", type=Path, default=Path("runs/arrival"))
-    parser.add_argument("--json", type=Path, default=Path("arrival.json"))
+    parser.add_argument("--work", type=Path, default=Path("runs/arrival"), help="FAMILY/arrival.json has the results")
     parser.add_argument("--target", type=float, default=0.15, help="the share of word errors")
     parser.add_argument("--first-minutes", type=float, default=2.0, help="of training, before the first scoring")
     parser.add_argument("--most-minutes", type=float, default=30.0, help="for Stretto")

@@ -1,6 +1,6 @@
 """Time a voice in Piper, and its streaming in Stretto: `python -m benchmarks.shipping --help`.
 
-They say the sentences that `benchmarks.voices` holds out of DATASET, and that can score Piper's speech in OUT/NAME/.
+The sentences are DATASET's held-out ones. Piper's speech is left in OUT/NAME/, where `benchmarks.voices` can score it.
 Piper comes from `make piper`.
 """
 

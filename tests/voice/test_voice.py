@@ -24,8 +24,9 @@ def test_speech_is_repeatable_and_leaves_the_callers_generator_alone(run):
     assert torch.get_rng_state().equal(state)
 
 
-def test_only_a_decoder_that_never_stops_is_cut_off(run, caplog):
-    assert 12 * 256 <= len(Voice.load(run, settings=STOPS_AT_ONCE).speak("A red hen.").samples) < 12 * 20 * 256
+def test_only_a_decoder_that_never_stops_is_cut_off(run, caplog, monkeypatch):
+    monkeypatch.setattr("stretto.models.attention.model._CLOSING_TOKENS", 12)  # untrained attention rests anywhere
+    assert len(Voice.load(run, settings=STOPS_AT_ONCE).speak("A red hen.").samples) == 12 * 256
     assert "cut off" not in caplog.text
     assert len(Voice.load(run, settings=NEVER_STOPS).speak("A red hen.").samples) == 12 * 20 * 256
     assert "did not stop" in caplog.text
